@@ -52,6 +52,8 @@ class Request:
     """With neither required nor optional columns, all are read."""
     header: tuple[str, ...] = ()
     """The columns of delimited files that have no header line."""
+    separator: str | None = None
+    encoding: str | None = None
     conditions: tuple[Condition, ...] = ()
     """A source may use these to read less. The caller still applies them."""
     keep_malformed: bool = False
