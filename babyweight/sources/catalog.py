@@ -18,7 +18,13 @@ class Source(Protocol):
         """Whether numbers may arrive as strings, as in CSV and in BigQuery's JSON export."""
 
     def version(self) -> str:
-        """Text that changes whenever the rows do, found without reading them."""
+        """Text that changes whenever the rows do, found without parsing them."""
+
+    def locations(self) -> list[str]:
+        """Each data file, as `open_source` takes it, in the order read. A table has none."""
+
+    def files(self) -> dict[str, str]:
+        """The checksum of the content at each of `locations`."""
 
     def check(self, request: Request) -> None:
         """Raise if the request cannot be met, at no cost worth counting."""

@@ -1,5 +1,6 @@
 """One data file."""
 
+import base64
 import gzip
 import io
 import re
@@ -9,10 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+import google_crc32c
 import pyarrow as pa
 
 from babyweight.errors import UserError
-from babyweight.storage import locate
+from babyweight.storage import is_remote, locate
 
 SHARD_NUMBER = re.compile(r"-(\d+)-of-(\d+)")
 
@@ -34,6 +36,19 @@ class DataFile:
     @property
     def _name(self) -> str:
         return SHARD_NUMBER.sub("", self.location.rpartition("/")[2].lower())
+
+    def checksum(self) -> str:
+        path = locate(self.location, self.credentials)
+        if is_remote(path):
+            return "crc32c:" + base64.b64decode(path.fs.info(path.path)["crc32c"]).hex()
+        crc = google_crc32c.Checksum()
+        try:
+            with path.open("rb") as file:
+                while block := file.read(1 << 20):
+                    crc.update(block)
+        except OSError as error:
+            raise UserError(f"Cannot read {self.location}: {error}") from None
+        return "crc32c:" + crc.digest().hex()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -30,10 +30,13 @@ class Files:
         return reader not in (parquet.parts, tfrecords.parts)
 
     def version(self) -> str:
-        return ";".join(
-            f"{name},{info['size']},{info.get('generation') or info['mtime']}"
-            for name, info in self._listing.items()
-        )
+        return ";".join(f"{location},{checksum}" for location, checksum in self.files().items())
+
+    def locations(self) -> list[str]:
+        return [self._file(name).location for name in self._listing]
+
+    def files(self) -> dict[str, str]:
+        return {file.location: file.checksum() for file in map(self._file, self._listing)}
 
     def check(self, request: Request) -> None:
         self._parts_of(next(iter(self._listing)), request)
