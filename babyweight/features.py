@@ -1,10 +1,11 @@
-"""The raw features, each declared once.
+"""Births, the default problem. Each column is declared once.
 
 Reading, cleaning, the schema, the serving signature, request validation, the data checks, the
 gate's slices and the report all derive from these declarations.
 """
 
 from babyweight.feature_types import Category, Feature, Number
+from babyweight.problem import Problem, Target
 
 FEATURES: tuple[Feature, ...] = (
     Category(
@@ -43,12 +44,33 @@ FEATURES: tuple[Feature, ...] = (
     Number(name="gestation_weeks", minimum=16, maximum=50, bands=(32, 37, 42)),
 )
 
-TARGET = Number(name="weight_pounds", minimum=0.25, maximum=20)
+PROBLEM = Problem(
+    target=Target(
+        name="weight_pounds",
+        minimum=0.25,
+        maximum=20,
+        prediction="weight",
+        unit="lb",
+        source_units={
+            "grams": 1 / 453.59237,
+            "kilograms": 1 / 0.45359237,
+            "ounces": 1 / 16,
+            "pounds": 1.0,
+        },
+        # The lightest birth on record. Without it, the effects of twins, race and age add up to
+        # less than nothing for the earliest births.
+        floor=0.5,
+    ),
+    features=FEATURES,
+    crosses=(("mother_race_index", "mother_age_bucketized"),),
+    # Spelled out, not derived from the features: adding a feature must not move any row.
+    split_by=(
+        *("weight_pounds", "is_male", "mother_race"),
+        *("mother_age", "plurality", "gestation_weeks"),
+    ),
+    identified_by=("year", "month", "wday", "lmp", "father_age"),
+    caveat="This model is not for clinical use.",
+)
 
-COLUMNS: tuple[Feature, ...] = (TARGET, *FEATURES)
-"""What a training row holds."""
-
-UID = "uid"
-"""The caller's key for a row, returned with its prediction."""
-
-PREDICTION = "weight"
+PUBLIC_TABLE = "bq://bigquery-public-data.samples.natality"
+PUBLIC_TABLE_FILTER = "year > 2000"

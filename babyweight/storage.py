@@ -3,6 +3,8 @@
 import mimetypes
 import os
 import uuid
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +60,25 @@ def file_sizes(folder: UPath) -> dict[str, int]:
 def copy_folder(source: UPath, destination: UPath) -> None:
     for name in file_sizes(source):
         write_atomically(destination / name, (source / name).read_bytes())
+
+
+def move(source: UPath, destination: UPath) -> None:
+    if is_remote(source):
+        source.fs.cp_file(source.path, destination.path)
+        source.fs.rm_file(source.path)
+    else:
+        make_folder(destination.parent)
+        os.replace(str(source), str(destination))
+
+
+def remove_files(folder: UPath, names: Iterable[str]) -> None:
+    """Remove these files of a folder, and the folders within it that they leave empty."""
+    for name in names:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            folder.fs.rm_file((folder / name).path)
+        for parent in () if is_remote(folder) else Path(name).parents[:-1]:
+            with suppress(OSError):
+                os.rmdir(str(folder / str(parent)))
 
 
 def remove(path: UPath) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from babyweight.data.births import HASH, BirthReader
+from babyweight.data.rows import HASH, RowReader
 from babyweight.data.split import is_evaluation
-from babyweight.features import FEATURES, TARGET
+from babyweight.features import FEATURES, PROBLEM
 from babyweight.serving.model import Model
-from babyweight.settings import DataSettings
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
 from benchmarks.measure import BABYWEIGHT, cost_of
 
@@ -27,11 +27,11 @@ def accuracy() -> Iterator[str]:
         return
     file = Path(os.environ["BABYWEIGHT_TEST_DATA"], "natality_65k.csv")
     source = open_source(str(file))
-    reader = BirthReader.of(DataSettings(), source, datetime.now(UTC).date())
+    reader = RowReader.of(PROBLEM, DataSettings(), source, datetime.now(UTC).date())
     rows = pa.concat_tables(reader.prepare(t)[0] for part in reader.parts(source) for t in part())
     unseen = is_evaluation(rows[HASH].to_numpy())
     frame = rows.to_pandas()
-    features, actual = frame[[f.name for f in FEATURES]], frame[TARGET.name].to_numpy()
+    features, actual = frame[[f.name for f in FEATURES]], frame[PROBLEM.target.name].to_numpy()
 
     ours, boosted = [], []
     with tempfile.TemporaryDirectory() as folder:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from babyweight.runs.records import Evaluated
+from babyweight.runs.records.scores import Evaluated
 from babyweight.storage import locate
 from benchmarks import extended, inputs
 from benchmarks.inputs import WORK

@@ -5,7 +5,7 @@ import sys
 
 from babyweight.errors import UserError
 from babyweight.platforms.gcp.names import Names
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 
 
 def main() -> int:

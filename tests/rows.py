@@ -4,9 +4,10 @@ from datetime import date
 
 import pyarrow as pa
 
-from babyweight.data.births import BirthReader
-from babyweight.runs.records import RowCounts
-from babyweight.settings import DataSettings
+from babyweight.data.rows import RowReader
+from babyweight.features import PROBLEM
+from babyweight.runs.records.data import RowCounts
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
 
 TODAY = date(2026, 3, 10)
@@ -31,7 +32,7 @@ INSTANCE = {
 def read_births(location, project=None, **settings):
     """The clean rows with their hashes, and the counts."""
     source = open_source(str(location), project)
-    reader = BirthReader.of(DataSettings(**settings), source, TODAY)
+    reader = RowReader.of(PROBLEM, DataSettings(**settings), source, TODAY)
     prepared = [reader.prepare(table) for part in reader.parts(source) for table in part()]
     rows = pa.concat_tables(rows for rows, _ in prepared).to_pylist() if prepared else []
     return rows, sum((counts for _, counts in prepared), RowCounts())

@@ -9,8 +9,8 @@ from pathlib import Path
 from babyweight.platforms.choose import open_platform
 from babyweight.platforms.interface import JobStep
 from babyweight.report.facts import status
-from babyweight.runs.records import Validated
-from babyweight.settings import load_settings
+from babyweight.runs.records.model import Validated
+from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
 from babyweight.workflow.jobs import do_job
 from babyweight.workflow.plan import plan
@@ -74,7 +74,7 @@ class Site:
             assert len(self.cloud.vertex.running_containers()) == 1
             expected = Validated.load(run.folder)
             with self.platform.endpoint.connect() as ask:
-                weights = ask(expected.instances).weights
+                weights = ask(expected.instances).values("weight")
             assert (
                 max(abs(a - b) for a, b in zip(weights, expected.predictions, strict=True)) < 1e-4
             )

@@ -7,7 +7,7 @@ import json
 import numpy as np
 import pyarrow.csv
 
-from babyweight.runs.records import Preprocessed
+from babyweight.runs.records.data import Preprocessed
 from benchmarks.extended import BMI, package_with
 from benchmarks.inputs import with_bmi
 from tests.commands import babyweight, server

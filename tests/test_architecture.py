@@ -14,8 +14,9 @@ from babyweight.settings import Settings
 from tests.commands import ROOT
 
 LAYERS = (
-    *("errors", "code_version", "feature_types", "features", "conditions", "settings", "storage"),
-    *("runs", "sources", "data", "serving", "preprocessing", "training", "evaluation"),
+    *("errors", "code_version", "dates", "feature_types", "problem", "features", "conditions"),
+    *("settings", "problem_files", "storage", "runs", "sources", "data", "export", "feed"),
+    *("preprocessing", "training", "evaluation", "serving", "drafting"),
     *("platforms", "release", "report", "workflow", "cli", "__main__"),
 )
 

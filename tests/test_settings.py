@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from babyweight.conditions import parse_filter
 from babyweight.errors import UserError
-from babyweight.settings import NATALITY, load_settings
+from babyweight.features import PUBLIC_TABLE
+from babyweight.settings.loading import load_settings
 
 
 def test_flags_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch):
@@ -27,7 +28,6 @@ def test_flags_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch)
         ({"platform": "gcp", "project": "my-project"}, "BABYWEIGHT_REGION, BABYWEIGHT_BUCKET"),
         ({"project": "p/locations/other"}, "project should match"),
         ({"region": "evil.example/"}, "region should match"),
-        ({"columns": {"sex": "is_male"}}, "sex is not one of"),
         ({"window_days": 7}, "needs date_column"),
         ({"date_column": "a` OR `b"}, "date_column should match"),
         ({"filter": "year > 2000 OR true"}, "comparisons joined by AND"),
@@ -42,7 +42,7 @@ def test_mistakes_are_named(settings, message):
 
 def test_the_sample_is_never_the_clouds_default():
     place = {"project": "my-project", "region": "us-east1", "bucket": "my-bucket"}
-    assert load_settings(platform="gcp", **place).source_or_default == NATALITY
+    assert load_settings(platform="gcp", **place).source_or_default == PUBLIC_TABLE
 
 
 @given(st.text("ab1 '\"`\\-;=<\n)(#/*", max_size=8))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from babyweight.report.facts import NOT_CLINICAL, History, RunFacts, RunSummary, Status
-from babyweight.runs.records import Preprocessed
+from babyweight.report.facts import History, RunFacts, RunSummary, Status
+from babyweight.runs.records.data import Preprocessed
 
 
 def show(facts: Status | History | RunSummary, as_json: bool) -> None:
@@ -48,22 +48,24 @@ def _explanation(run: RunFacts) -> Iterator[str]:
     for group, checks in run.checks.items():
         yield from ("", group)
         yield from (f"  {'pass' if check.passed else 'FAIL'}  {check}" for check in checks)
-    yield from ("", f"Code {run.manifest.code}. {NOT_CLINICAL}")
+    yield from ("", f"Code {run.manifest.code}. {run.manifest.problem.caveat}")
 
 
 def _history(history: History) -> Iterator[str]:
     if not history.runs:
         yield "There are no runs yet."
     for run in history.runs:
-        rmse = f"RMSE {run.rmse:.4f}" if run.rmse is not None else ""
-        yield f"{run.run}  {run.outcome:12}  {rmse:11}  {run.source}"
+        rmse = f"RMSE {run.target.amount(run.rmse)}" if run.rmse is not None else ""
+        yield f"{run.run}  {run.outcome:12}  {rmse:14}  {run.source}"
     if history.events:
         yield from ("", *map(str, history.events))
 
 
 def _status(status: Status) -> Iterator[str]:
     live = status.live_run
-    details = f", RMSE {live.rmse:.4f} lb on {live.source}" if live and live.rmse else ""
+    details = (
+        f", RMSE {live.target.amount(live.rmse)} on {live.source}" if live and live.rmse else ""
+    )
     yield f"Live:         {status.live or 'nothing'}{details}"
     yield f"Roll back to: {status.rollback_target or 'nothing'}"
     if status.switching:

@@ -7,7 +7,14 @@ import sys
 
 import typer
 
-from babyweight.cli import pipeline_commands, release_commands, serving_commands
+from babyweight.cli import (
+    data_commands,
+    model_commands,
+    release_commands,
+    run_commands,
+    serving_commands,
+    transform_command,
+)
 from babyweight.errors import BabyweightError
 
 app = typer.Typer(
@@ -16,7 +23,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (pipeline_commands, serving_commands, release_commands):
+for commands in (
+    run_commands,
+    data_commands,
+    model_commands,
+    transform_command,
+    serving_commands,
+    release_commands,
+):
     app.add_typer(commands.app)
 
 

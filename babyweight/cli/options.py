@@ -39,6 +39,6 @@ TAKES_BEAM_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 def platform_for(home: str | None, **overrides: Any) -> "Platform":
     from babyweight.platforms.choose import open_platform
-    from babyweight.settings import load_settings
+    from babyweight.settings.loading import load_settings
 
     return open_platform(load_settings(home=home, **overrides))

@@ -29,11 +29,11 @@ def predict(
     config: Config = None,
 ) -> None:
     """Print uid,weight,error as CSV: one row for each row of FILE, in order."""
+    from babyweight.export.scorer import OnlineModel, Scorer
     from babyweight.release.rollout import live_run
-    from babyweight.runs.records import Preprocessed
+    from babyweight.runs.records.data import Preprocessed
     from babyweight.serving.batch import predict_to_csv
-    from babyweight.serving.scorer import OnlineModel, Scorer
-    from babyweight.settings import load_settings
+    from babyweight.settings.loading import load_settings
     from babyweight.sources.catalog import open_source
 
     def load(location: object) -> Scorer:
@@ -56,8 +56,8 @@ def predict(
             scorer = load(platform.home.registered(live))
         else:
             ask = stack.enter_context(platform.endpoint.connect())
-            features = Preprocessed.load(platform.home.run(live)).features
-            scorer = OnlineModel(features, lambda instances: ask(instances).weights)
+            problem = Preprocessed.load(platform.home.run(live)).problem
+            scorer = OnlineModel(problem, lambda rows: ask(rows).values(problem.target.prediction))
         tally = predict_to_csv(scorer, source, settings, sys.stdout.buffer)
     if tally.unscored:
         log.warning("%s of %s rows could not be scored.", f"{tally.unscored:,}", f"{tally.rows:,}")
@@ -76,7 +76,7 @@ def serve(
 ) -> None:
     """Answer POST /predict and GET /health, following the live model as it changes."""
     from babyweight.runs.home import Home
-    from babyweight.settings import load_settings
+    from babyweight.settings.loading import load_settings
     from babyweight.storage import locate
 
     settings = load_settings(home=home)

@@ -1,1 +1,1 @@
-"""Turn a source's rows into clean births, on Arrow batches."""
+"""Turn a source's rows into clean ones, on Arrow batches."""

@@ -1,18 +1,19 @@
 """Histograms of the training rows, for the data checks and the report."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from babyweight.data.columns import flat
 from babyweight.feature_types import Category, Feature
-from babyweight.features import COLUMNS
-from babyweight.runs.records import Histogram
+from babyweight.runs.records.data import Histogram
 
 _MAX_BINS = 60
 
 
-def profile(rows: pa.Table) -> dict[str, Histogram]:
-    return {feature.name: _histogram(feature, flat(rows[feature.name])) for feature in COLUMNS}
+def profile(rows: pa.Table, columns: Sequence[Feature]) -> dict[str, Histogram]:
+    return {feature.name: _histogram(feature, flat(rows[feature.name])) for feature in columns}
 
 
 def _histogram(feature: Feature, column: pa.Array) -> Histogram:

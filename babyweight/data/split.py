@@ -1,4 +1,4 @@
-"""Which side a birth is on. It depends on the birth alone, so it never changes.
+"""Which side a row is on. It depends on the row alone, so it never changes.
 
 Changing anything here moves rows that the live model was trained on into the evaluation side.
 """
@@ -13,13 +13,6 @@ from pandas.util import hash_array
 from babyweight.data.columns import as_numbers, as_text, distinct, flat, is_numeric
 
 EVALUATION_PERCENT = 30
-
-# Spelled out, not derived from the features: adding a feature must not move any row.
-HASHED_FEATURES = (
-    "weight_pounds", "is_male", "mother_race", "mother_age", "plurality", "gestation_weeks",
-)  # fmt: skip
-IDENTIFYING_COLUMNS = ("year", "month", "wday", "lmp", "father_age")
-"""Natality columns that tell births with equal features apart, used where a source has them."""
 
 
 def row_hashes(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> np.ndarray:

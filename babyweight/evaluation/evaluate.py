@@ -9,22 +9,16 @@ from upath import UPath
 
 from babyweight.data.cleaning import Cleaned, clean
 from babyweight.errors import UserError
-from babyweight.evaluation.compatibility import incompatibilities
 from babyweight.evaluation.slices import slice_names, slice_of_row
-from babyweight.features import TARGET
-from babyweight.runs.home import MODEL, RAW, load_complete
-from babyweight.runs.records import (
-    CalibrationBin,
-    Estimate,
-    Evaluated,
-    Preprocessed,
-    SliceErrors,
-    Trained,
-)
-from babyweight.serving.model import Model
+from babyweight.export.compatibility import incompatibilities
+from babyweight.export.saved_model import SavedModel
+from babyweight.runs.home import MODEL, RAW, Home, load_complete
+from babyweight.runs.records.data import DataChecked, Preprocessed
+from babyweight.runs.records.model import Trained
+from babyweight.runs.records.scores import CalibrationBin, Estimate, Evaluated, SliceErrors
 
 _CALIBRATION_POUNDS = 0.5
-_CALIBRATION_BINS = int(TARGET.maximum / _CALIBRATION_POUNDS) + 1
+_CALIBRATION_BINS = 41
 
 
 class _Moments:
@@ -65,14 +59,19 @@ class _Slices:
                 yield SliceErrors.model_validate({"name": name, "rows": rows, **found})
 
 
+def evaluate_run(run: UPath) -> Evaluated:
+    live = DataChecked.load(run).compared_with
+    return evaluate(run, (live, Home.around(run).registered(live)) if live else None)
+
+
 def evaluate(run: UPath, live: tuple[str, UPath] | None = None) -> Evaluated:
     """`live` is the name and the location of the model to compare with."""
     data = load_complete(run, Preprocessed)
     if not data.eval_rows:
         raise UserError("Too few rows: none of them falls on the evaluation side.")
-    baseline = Trained.load(run).mean_weight
-    challenger = Model(run / MODEL)
-    champion = Model(live[1]) if live else None
+    baseline = Trained.load(run).mean_target
+    challenger = SavedModel(run / MODEL)
+    champion = SavedModel(live[1]) if live else None
 
     overall = _Slices(["all"])
     sliced = [(f, _Slices(slice_names(f))) for f in challenger.features if slice_names(f)]
@@ -82,7 +81,7 @@ def evaluate(run: UPath, live: tuple[str, UPath] | None = None) -> Evaluated:
             raw = pq.read_table(file)
         if not len(raw):
             continue
-        actual = raw[TARGET.name].to_numpy().astype(np.float64)
+        actual = raw[data.problem.target.name].to_numpy().astype(np.float64)
         cleaned = clean(raw, challenger.features)
         predicted = _score(challenger, cleaned)
         squared = (predicted - actual) ** 2
@@ -102,11 +101,13 @@ def evaluate(run: UPath, live: tuple[str, UPath] | None = None) -> Evaluated:
         overall=next(overall.results()),
         slices=[result for _, slices in sliced for result in slices.results()],
         calibration=list(_calibration(predicted_by_bin, actual_by_bin)),
-        incompatibilities=incompatibilities(champion.features, data.features) if champion else [],
+        incompatibilities=incompatibilities(champion.features, data.problem.features)
+        if champion
+        else [],
     ).save(run)
 
 
-def _score(model: Model, cleaned: Cleaned) -> np.ndarray:
+def _score(model: SavedModel, cleaned: Cleaned) -> np.ndarray:
     """NaN where the model would refuse a row, as an older one with a narrower range may."""
     usable = cleaned.problems < 0
     weights = np.full(len(usable), np.nan)

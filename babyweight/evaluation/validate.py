@@ -1,6 +1,6 @@
 """The validation step: prove that a moved copy of the export behaves as the trained model did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,16 @@ import tensorflow as tf
 from upath import UPath
 
 from babyweight.errors import UserError
+from babyweight.export.examples import example_instances
+from babyweight.export.instances import clean_columns
+from babyweight.export.saved_model import SavedModel, cause_of, moved_copy
+from babyweight.export.signature import SIGNATURE, input_specs
 from babyweight.feature_types import Category, Feature, Number
-from babyweight.features import PREDICTION, TARGET, UID
+from babyweight.problem import UID
 from babyweight.runs.home import MODEL, PROBE
-from babyweight.runs.records import Check, Preprocessed, Trained, Validated
-from babyweight.serving.examples import example_instances
-from babyweight.serving.instances import clean_columns
-from babyweight.serving.model import SIGNATURE, Model, cause_of, input_specs, moved_copy
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.model import Trained, Validated
+from babyweight.runs.records.stored import Check
 
 TOLERANCE_POUNDS = 1e-4
 _EXAMPLES = 32
@@ -24,8 +27,8 @@ _EXAMPLES = 32
 
 def validate(run: UPath) -> Validated:
     """Raise at the first check that fails, because the later ones rely on it."""
-    features = Preprocessed.load(run).features
-    model = Model(run / MODEL)
+    features = Preprocessed.load(run).problem.features
+    model = SavedModel(run / MODEL)
     instances = example_instances(features, _EXAMPLES)
     columns = clean_columns(instances, features)
     checks = []
@@ -38,9 +41,13 @@ def validate(run: UPath) -> Validated:
 
 
 def _checks(
-    run: UPath, model: Model, features: list[Feature], columns: dict[str, list[Any]]
+    run: UPath, model: SavedModel, features: Sequence[Feature], columns: dict[str, list[Any]]
 ) -> Iterator[Check]:
-    outputs = {UID: tf.TensorSpec([None], tf.string), PREDICTION: tf.TensorSpec([None], tf.float32)}
+    target = model.problem.target
+    outputs = {
+        UID: tf.TensorSpec([None], tf.string),
+        target.prediction: tf.TensorSpec([None], tf.float32),
+    }
     found_inputs = model.signature.structured_input_signature[1]
     yield _same_tensors("Signature inputs", found_inputs, input_specs(features))
     yield _same_tensors("Signature outputs", model.signature.structured_outputs, outputs)
@@ -55,13 +62,15 @@ def _checks(
         for feature in features
         if isinstance(feature, Category) and feature.lenient
     }
-    weights = np.concatenate([answer[PREDICTION], _call(model, columns | unseen)[PREDICTION]])
-    yield _none("Impossible weights for rare and unseen values", (~TARGET.accepts(weights)).sum())
+    weights = np.concatenate(
+        [answer[target.prediction], _call(model, columns | unseen)[target.prediction]]
+    )
+    yield _none("Impossible weights for rare and unseen values", (~target.accepts(weights)).sum())
     yield _none("Impossible values answered", _answered_impossible(model, features, columns))
 
     with moved_copy(run / MODEL) as folder:
-        served = _as_tf_serving(folder, columns)
-    yield _close("Loaded as TF Serving does, largest difference", served, answer[PREDICTION])
+        served = _as_tf_serving(folder, target.prediction, columns)
+    yield _close("Loaded as TF Serving does, largest difference", served, answer[target.prediction])
 
     with (run / f"{PROBE}.parquet").open("rb") as file:
         from_raw = model.score(pq.read_table(file))
@@ -69,7 +78,7 @@ def _checks(
     yield _close("Raw against transformed rows, largest difference", from_raw, trained)
 
 
-def _call(model: Model, columns: dict[str, list[Any]]) -> dict[str, np.ndarray]:
+def _call(model: SavedModel, columns: dict[str, list[Any]]) -> dict[str, np.ndarray]:
     specs = model.signature.structured_input_signature[1]
     inputs = {name: tf.constant(columns[name], spec.dtype) for name, spec in specs.items()}
     try:
@@ -78,7 +87,9 @@ def _call(model: Model, columns: dict[str, list[Any]]) -> dict[str, np.ndarray]:
         raise UserError(f"The exported model fails on valid input: {cause_of(error)}") from None
 
 
-def _answered_impossible(model: Model, features: list[Feature], columns: dict[str, list]) -> int:
+def _answered_impossible(
+    model: SavedModel, features: Sequence[Feature], columns: dict[str, list]
+) -> int:
     answered = 0
     for feature in features:
         if not isinstance(feature, Number):
@@ -93,14 +104,14 @@ def _answered_impossible(model: Model, features: list[Feature], columns: dict[st
     return answered
 
 
-def _as_tf_serving(folder: Path, columns: dict[str, list[Any]]) -> np.ndarray:
+def _as_tf_serving(folder: Path, output: str, columns: dict[str, list[Any]]) -> np.ndarray:
     """Through a session, where a variable or table that the export did not track goes missing."""
     try:
         with tf.compat.v1.Session(graph=tf.Graph()) as session:
             graph = tf.compat.v1.saved_model.load(session, [tf.saved_model.SERVING], str(folder))
             signature = graph.signature_def[SIGNATURE]
             feed = {tensor.name: columns[name] for name, tensor in signature.inputs.items()}
-            return session.run(signature.outputs[PREDICTION].name, feed)
+            return session.run(signature.outputs[output].name, feed)
     except tf.errors.OpError as error:
         raise UserError(f"The model would not run in TF Serving: {cause_of(error)}") from None
 

@@ -39,7 +39,10 @@ class Job:
 @dataclass(frozen=True)
 class Answer:
     run: str
-    weights: list[float]
+    predictions: list[dict[str, Any]]
+
+    def values(self, output: str) -> list[float]:
+        return [prediction[output] for prediction in self.predictions]
 
 
 Ask = Callable[[list[dict[str, Any]]], Answer]

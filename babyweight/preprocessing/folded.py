@@ -11,9 +11,9 @@ from apache_beam.utils.shared import Shared
 
 from babyweight.data.columns import distinct_rows, flat
 from babyweight.errors import UserError
-from babyweight.features import FEATURES, TARGET
 from babyweight.preprocessing import tfrecords
 from babyweight.preprocessing.tensors import one_value_each
+from babyweight.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,24 @@ class FoldedBatch:
     features: dict[str, np.ndarray]
     """The distinct rows, transformed."""
     row_of_birth: np.ndarray
+    target: str
     targets: np.ndarray
 
     def records(self) -> Iterator[bytes]:
         heads = pa.record_batch({n: one_value_each(pa.array(v)) for n, v in self.features.items()})
-        return tfrecords.encode_repeating(heads, self.row_of_birth, TARGET.name, self.targets)
+        return tfrecords.encode_repeating(heads, self.row_of_birth, self.target, self.targets)
 
     def text(self) -> bytes:
         columns = {name: values[self.row_of_birth] for name, values in self.features.items()}
-        table = pa.table({TARGET.name: self.targets} | columns)
+        table = pa.table({self.target: self.targets} | columns)
         return table.to_pandas().to_json(orient="records", lines=True).encode()
 
 
-def transform_folded(rows: pa.Table, saved: str, cache: Shared) -> FoldedBatch:
+def transform_folded(rows: pa.Table, problem: Problem, saved: str, cache: Shared) -> FoldedBatch:
     """`cache` holds the transform that is saved at `saved`, for every thread of a worker."""
-    positions, row_of_birth = distinct_rows([flat(rows[feature.name]) for feature in FEATURES])
+    positions, row_of_birth = distinct_rows(
+        [flat(rows[feature.name]) for feature in problem.features]
+    )
     distinct = rows.take(positions)
     raw = {name: tf.constant(distinct[name].to_numpy()) for name in distinct.column_names}
     layer = cache.acquire(lambda: _loaded(saved, raw))
@@ -44,9 +47,11 @@ def transform_folded(rows: pa.Table, saved: str, cache: Shared) -> FoldedBatch:
         if not isinstance(values, tf.Tensor) or values.shape != (len(distinct),):
             raise UserError(f"preprocessing_fn must give one value a birth, and {name} does not.")
     features = {name: _as_stored(values) for name, values in sorted(outputs.items())}
-    if not np.array_equal(features.pop(TARGET.name, ()), raw[TARGET.name]):
-        raise UserError(f"preprocessing_fn must return {TARGET.name} unchanged.")
-    return FoldedBatch(features, row_of_birth, rows[TARGET.name].to_numpy())
+    if not np.array_equal(features.pop(problem.target.name, ()), raw[problem.target.name]):
+        raise UserError(f"preprocessing_fn must return {problem.target.name} unchanged.")
+    return FoldedBatch(
+        features, row_of_birth, problem.target.name, rows[problem.target.name].to_numpy()
+    )
 
 
 def _loaded(saved: str, example: dict[str, tf.Tensor]) -> tft.TransformFeaturesLayer:

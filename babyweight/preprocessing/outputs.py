@@ -1,6 +1,5 @@
 """Write a job's output: the stages that the birth-weight job and standalone transforms share."""
 
-import re
 from typing import Any
 
 import apache_beam as beam
@@ -9,12 +8,9 @@ from upath import UPath
 
 from babyweight.preprocessing.schema import schema_text
 from babyweight.preprocessing.tensors import TensorLayout
-from babyweight.storage import file_sizes, write_atomically
+from babyweight.storage import write_atomically
 
 RAW_SCHEMA = "metadata/schema.pbtxt"  # Where TFTransformOutput.raw_feature_spec() looks.
-_OUR_SHARD = re.compile(
-    r"(train|eval|probe|part)-\d{5}-(of-\d{5}\.(tfrecords|jsonl)|\d{5}\.parquet)"
-)
 
 
 def analyze_and_save(
@@ -32,19 +28,6 @@ def write_bytes(prefix: UPath, suffix: str) -> beam.PTransform:
     return f"Write {prefix.name}{suffix}" >> beam.io.WriteToText(
         str(prefix), suffix, append_trailing_newlines=False, coder=beam.coders.BytesCoder()
     )
-
-
-def existing_shards(*folders: UPath) -> dict[UPath, str]:
-    """What an earlier job left, with a mark that changes if a file is written again."""
-    paths = (folder / name for folder in folders for name in file_sizes(folder))
-    return {path: path.fs.ukey(path.path) for path in paths if _OUR_SHARD.fullmatch(path.name)}
-
-
-def remove_unreplaced(earlier: dict[UPath, str]) -> None:
-    # Not by the names that Beam's sink reports: after a retry, it leaves some out.
-    for path, mark in earlier.items():
-        if path.exists() and path.fs.ukey(path.path) == mark:
-            path.unlink()
 
 
 def _write_schema(_: None, schema: bytes, folder: UPath) -> str:

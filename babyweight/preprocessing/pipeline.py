@@ -3,31 +3,39 @@
 from collections.abc import Sequence
 from datetime import date
 from functools import partial
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import AsList, AsSingleton
 from apache_beam.utils.shared import Shared
 from upath import UPath
 
-from babyweight.data.births import BirthReader
-from babyweight.features import COLUMNS
+from babyweight.data.rows import RowReader
 from babyweight.preprocessing.folded import FoldedBatch, transform_folded
-from babyweight.preprocessing.module import preprocessing_fn
 from babyweight.preprocessing.outputs import (
     analyze_and_save,
-    existing_shards,
     write_bytes,
 )
 from babyweight.preprocessing.runner import pipeline_options, run_pipeline
 from babyweight.preprocessing.sampling import EVERYTHING, find_cut
 from babyweight.preprocessing.sides import keep_evaluation_rows, read_side, write_probe
 from babyweight.preprocessing.staging import stage
-from babyweight.preprocessing.summary import Summary, begin, finish
+from babyweight.preprocessing.summary import REPLACES, Summary, begin, finish
 from babyweight.preprocessing.tensors import TensorLayout, raw_feature_spec
-from babyweight.runs.home import DEBUG, PROBE, RAW, TRANSFORM, TRANSFORMED
+from babyweight.preprocessing.user_module import load_module
+from babyweight.problem_files import ProblemFiles
+from babyweight.runs.home import DEBUG, DRAFT, PROBE, TRANSFORM, TRANSFORMED
+from babyweight.runs.outputs import refuse_replacing_inputs
+from babyweight.runs.records.run import Manifest
 from babyweight.settings import Settings
 from babyweight.sources.catalog import open_source
 from babyweight.sources.part import Part
+
+
+def preprocess_run(folder: UPath, beam_arguments: Sequence[str] = ()) -> None:
+    manifest = Manifest.load(folder)
+    settings = Settings.model_validate(manifest.settings)
+    preprocess(settings, folder, manifest.as_of.date(), beam_arguments)
 
 
 def preprocess(
@@ -36,15 +44,23 @@ def preprocess(
     """Fill `output`. Its `Preprocessed` record appears when all else is there."""
     options = pipeline_options(beam_arguments, output)
     source = open_source(settings.source_or_default, settings.project)
-    reader = BirthReader.of(settings, source, today)
-    run_pipeline(partial(_build, reader, reader.parts(source), output), output, options)
+    files = ProblemFiles.of(settings)
+    reader = RowReader.of(files.problem(), settings, source, today)
+    refuse_replacing_inputs(output, REPLACES, source.locations())
+    function = load_module(files.module)["preprocessing_fn"]
+    run_pipeline(partial(_build, reader, function, reader.parts(source), output), output, options)
 
 
 def _build(
-    reader: BirthReader, parts: list[Part], output: UPath, pipeline: beam.Pipeline, scratch: UPath
+    reader: RowReader,
+    preprocessing_fn: Any,
+    parts: list[Part],
+    final: UPath,
+    pipeline: beam.Pipeline,
+    scratch: UPath,
 ) -> None:
-    settings = reader.settings
-    layout = TensorLayout.of(raw_feature_spec(COLUMNS))
+    settings, problem, output = reader.settings, reader.problem, scratch / DRAFT
+    layout = TensorLayout.of(raw_feature_spec(problem.columns))
     shards = (
         pipeline
         | "List parts" >> beam.Create(enumerate(parts))
@@ -57,7 +73,7 @@ def _build(
             if settings.data_size
             else pipeline | "No sample" >> beam.Create([EVERYTHING], reshuffle=False)
         )
-        | "Begin output" >> beam.Map(begin, every_shard, output)
+        | "Begin output" >> beam.Map(begin, every_shard, problem, output)
     )
 
     def read(side: str, purpose: str) -> beam.PCollection:
@@ -78,7 +94,7 @@ def _build(
     for prefix, rows in to_transform.items():
         name = prefix.name
         batches = rows | f"Transform {name}" >> beam.Map(
-            transform_folded, AsSingleton(saved), cache
+            transform_folded, problem, AsSingleton(saved), cache
         )
         records = batches | f"Encode {name}" >> beam.FlatMap(FoldedBatch.records)
         written.append(records | write_bytes(prefix, ".tfrecords"))
@@ -86,11 +102,10 @@ def _build(
             lines = batches | f"Format {name}" >> beam.Map(FoldedBatch.text)
             written.append(lines | write_bytes(output / DEBUG / name, ".jsonl"))
 
-    earlier = existing_shards(output / TRANSFORMED, output / RAW, output / DEBUG)
     (
         shards
         | "Spread to keep" >> beam.Reshuffle()
-        | "Keep evaluation rows" >> beam.Map(keep_evaluation_rows, cut, output)
+        | "Keep evaluation rows" >> beam.Map(keep_evaluation_rows, cut, problem, output)
         | "Add summaries" >> beam.CombineGlobally(lambda summaries: sum(summaries, Summary()))
-        | "Finish" >> beam.Map(finish, output, scratch, earlier, *map(AsList, written))
+        | "Finish" >> beam.Map(finish, problem, final, scratch, *map(AsList, written))
     )

@@ -12,7 +12,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from babyweight.data.births import HASH
+from babyweight.data.rows import HASH
 from babyweight.preprocessing.staging import Shard
 
 _BIN_BITS = 16

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
-from babyweight.data.births import HASH
 from babyweight.data.profile import profile
+from babyweight.data.rows import HASH
 from babyweight.data.split import is_evaluation
 from babyweight.errors import UserError
 from babyweight.preprocessing.sampling import Cut
 from babyweight.preprocessing.staging import Shard
 from babyweight.preprocessing.summary import Summary
+from babyweight.problem import Problem
 from babyweight.runs.home import PROBE, RAW
 
 PROBE_ROWS = 512
@@ -39,12 +40,12 @@ def write_probe(_: None, shards: list[Shard], cut: Cut, output: UPath) -> pa.Tab
     raise UserError("Too few rows: none of them falls on the training side.")
 
 
-def keep_evaluation_rows(shard: Shard, cut: Cut, output: UPath) -> Summary:
+def keep_evaluation_rows(shard: Shard, cut: Cut, problem: Problem, output: UPath) -> Summary:
     rows = cut.read(shard)
     training, evaluation = _side(rows, "train"), _side(rows, "eval")
     path = output / RAW / f"eval-{shard.path.stem}.parquet"
     _write_parquet(evaluation, path)
-    return Summary(shard.counts, len(training), len(evaluation), profile(training))
+    return Summary(shard.counts, len(training), len(evaluation), profile(training, problem.columns))
 
 
 def _write_parquet(rows: pa.Table, path: UPath) -> None:

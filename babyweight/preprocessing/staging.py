@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.feather
 from upath import UPath
 
-from babyweight.data.births import BirthReader
-from babyweight.runs.records import RowCounts
+from babyweight.data.rows import RowReader
+from babyweight.runs.records.data import RowCounts
 from babyweight.sources.part import Part
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Shard:
 
 
 def stage(
-    numbered_part: tuple[int, Part], parts: int, reader: BirthReader, scratch: UPath
+    numbered_part: tuple[int, Part], parts: int, reader: RowReader, scratch: UPath
 ) -> Iterator[Shard]:
     number, part = numbered_part
     for batch, table in enumerate(part()):

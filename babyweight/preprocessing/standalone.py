@@ -18,8 +18,6 @@ from babyweight.errors import UserError
 from babyweight.preprocessing.outputs import (
     RAW_SCHEMA,
     analyze_and_save,
-    existing_shards,
-    remove_unreplaced,
     write_bytes,
 )
 from babyweight.preprocessing.runner import pipeline_options, run_pipeline
@@ -28,7 +26,9 @@ from babyweight.preprocessing.tensors import FeatureSpec, TensorLayout
 from babyweight.preprocessing.tfrecords import encode
 from babyweight.preprocessing.transformed import Transformed
 from babyweight.preprocessing.user_module import blaming, blaming_the_rows, file_of
-from babyweight.runs.home import TRANSFORM, TRANSFORMED
+from babyweight.runs.home import DRAFT, TRANSFORM, TRANSFORMED
+from babyweight.runs.outputs import publish, refuse_replacing_inputs
+from babyweight.runs.records.data import Preprocessed
 from babyweight.sources.catalog import Source, open_source
 from babyweight.sources.memory import InMemory, Rows
 from babyweight.sources.part import Part, Request
@@ -118,8 +118,8 @@ def _run(
     output: UPath,
     beam_arguments: Sequence[str],
 ) -> None:
-    if f"{source.name}/".startswith(f"{output / TRANSFORMED}/"):
-        raise UserError(f"The output would replace the input {source.name}.")
+    inputs = [] if isinstance(source, InMemory) else source.locations()
+    refuse_replacing_inputs(output, _replaced(how), inputs)
     layout = TensorLayout.of(spec)
     needed = [n for n, f in spec.items() if getattr(f, "default_value", True) is None]
     parts = source.parts(
@@ -128,6 +128,10 @@ def _run(
     options = pipeline_options(beam_arguments, output)
     with blaming_the_rows():
         run_pipeline(partial(_build, how, parts, layout, output), output, options)
+
+
+def _replaced(how: PreprocessingFn | UPath) -> tuple[str, ...]:
+    return (Preprocessed.filename, TRANSFORMED, *(() if isinstance(how, UPath) else [TRANSFORM]))
 
 
 def _build(
@@ -143,20 +147,20 @@ def _build(
         listed = pipeline | f"List parts to {purpose}" >> beam.Create(parts)
         return listed | f"Read to {purpose}" >> beam.FlatMap(_batches, layout)
 
+    draft = scratch / DRAFT
     if isinstance(how, UPath):
         transform_fn, written = pipeline | tft_beam.ReadTransformFn(str(how)), []
     else:
-        transform_fn, saved = analyze_and_save(read("analyze"), layout, how, output / TRANSFORM)
+        transform_fn, saved = analyze_and_save(read("analyze"), layout, how, draft / TRANSFORM)
         written = [saved]
     transformed, metadata = ((read("transform"), layout.config), transform_fn) | "Transform" >> (
         tft_beam.TransformDataset(output_record_batches=True)
     )
     encoder = RecordBatchToExamplesEncoder(metadata.schema)
     records = transformed | "Encode" >> beam.FlatMapTuple(lambda rows, _: encode(rows, encoder))
-    written.append(records | write_bytes(output / TRANSFORMED / "part", ".tfrecords"))
-    earlier = existing_shards(output / TRANSFORMED)
+    written.append(records | write_bytes(draft / TRANSFORMED / "part", ".tfrecords"))
     start = pipeline | "Start finish" >> beam.Create([None], reshuffle=False)
-    start | "Finish" >> beam.Map(_finish, scratch, earlier, *map(AsList, written))
+    start | "Finish" >> beam.Map(_finish, scratch, output, _replaced(how), *map(AsList, written))
 
 
 def _batches(part: Part, layout: TensorLayout) -> Iterator[pa.RecordBatch]:
@@ -165,6 +169,8 @@ def _batches(part: Part, layout: TensorLayout) -> Iterator[pa.RecordBatch]:
             yield layout.arrange(table.slice(first, _BATCH_ROWS))
 
 
-def _finish(_: None, scratch: UPath, earlier: dict[UPath, str], *written: object) -> None:
-    remove_unreplaced(earlier)
+def _finish(
+    _: None, scratch: UPath, output: UPath, replaces: Sequence[str], *written: object
+) -> None:
+    publish(scratch / DRAFT, output, replaces)
     remove(scratch)

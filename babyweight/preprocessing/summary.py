@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from upath import UPath
 
 from babyweight.errors import UserError
-from babyweight.features import FEATURES, TARGET
-from babyweight.preprocessing.outputs import (
-    remove_unreplaced,
-)
 from babyweight.preprocessing.sampling import Cut
 from babyweight.preprocessing.staging import Shard
-from babyweight.runs.home import RAW, TRANSFORM, TRANSFORMED, files_under
-from babyweight.runs.records import Histogram, Preprocessed, RowCounts
+from babyweight.problem import Problem, Target
+from babyweight.runs.home import DEBUG, DRAFT, RAW, TRANSFORM, TRANSFORMED, files_under
+from babyweight.runs.outputs import publish
+from babyweight.runs.records.data import Histogram, Preprocessed, RowCounts
 from babyweight.storage import make_folder, remove
+
+REPLACES = (Preprocessed.filename, TRANSFORMED, TRANSFORM, RAW, DEBUG)
 
 log = logging.getLogger(__name__)
 
@@ -36,37 +36,40 @@ class Summary:
         )
 
 
-def begin(cut: Cut, shards: list[Shard], output: UPath) -> Cut:
+def begin(cut: Cut, shards: list[Shard], problem: Problem, output: UPath) -> Cut:
     """The last moment at which bad input leaves an earlier job's output as it was."""
     counts = sum((shard.counts for shard in shards), RowCounts())
     if not counts.usable:
-        raise UserError(f"No usable rows: {_why_none(counts)}.")
-    remove(output / Preprocessed.filename)
+        raise UserError(f"No usable rows: {_why_none(counts, problem.target)}.")
     make_folder(output / RAW)
     log.info("Analyzing and transforming %s usable rows", f"{counts.usable:,}")
     return cut
 
 
-def _why_none(counts: RowCounts) -> str:
+def _why_none(counts: RowCounts, target: Target) -> str:
     if not counts.read:
         return "the source has no rows"
     if not counts.considered:
         return f"the filter or the date window excludes all {counts.read:,}"
-    in_other_unit = f"{TARGET.name} {TARGET.rule}" in counts.dropped
-    return counts.explain_drops() + in_other_unit * '. For grams, set weight_unit = "grams"'
+    advice = ""
+    if f"{target.name} {target.rule}" in counts.dropped and target.source_units:
+        unit = next(iter(target.source_units))
+        advice = f'. For {unit}, set weight_unit = "{unit}"'
+    return counts.explain_drops() + advice
 
 
 def finish(
-    summary: Summary, output: UPath, scratch: UPath, earlier: dict[UPath, str], *written: object
+    summary: Summary, problem: Problem, output: UPath, scratch: UPath, *written: object
 ) -> None:
     # Part of the graph, because a Flex Template's launcher has exited before the job starts.
-    remove_unreplaced(earlier)
-    remove(scratch)
+    draft = scratch / DRAFT
     Preprocessed(
         rows=summary.rows,
         train_rows=summary.train_rows,
         eval_rows=summary.eval_rows,
         profile=summary.profile,
-        features=list(FEATURES),
-        files=files_under(output, TRANSFORMED, TRANSFORM, RAW),
-    ).save(output)
+        problem=problem,
+        files=files_under(draft, TRANSFORMED, TRANSFORM, RAW),
+    ).save(draft)
+    publish(draft, output, REPLACES)
+    remove(scratch)

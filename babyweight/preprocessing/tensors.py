@@ -14,8 +14,8 @@ from tfx_bsl.public.tfxio import TensorAdapterConfig, TFExampleBeamRecord
 
 from babyweight.data.columns import as_text, flat
 from babyweight.errors import UserError
+from babyweight.export.signature import tensor_type
 from babyweight.feature_types import Feature
-from babyweight.serving.model import tensor_type
 
 FeatureSpec = dict[str, Any]
 

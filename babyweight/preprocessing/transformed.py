@@ -11,6 +11,7 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 from upath import UPath
 
 from babyweight.runs.home import TRANSFORMED
+from babyweight.runs.outputs import owned_files
 
 _BATCH_RECORDS = 10_000
 
@@ -31,7 +32,11 @@ class Transformed:
         decoder = ExamplesToRecordBatchDecoder(
             output.transformed_metadata.schema.SerializeToString()
         )
-        files = sorted(map(str, (self.folder / TRANSFORMED).glob("part-*.tfrecords")))
+        files = [
+            str(self.folder / name)
+            for name in sorted(owned_files(self.folder))
+            if name.startswith(f"{TRANSFORMED}/")
+        ]
         for records in tf.data.TFRecordDataset(files).batch(_BATCH_RECORDS):
             batch = decoder.DecodeBatch(records.numpy().tolist())
             columns = {name: _plain_values(batch[name]) for name in sorted(batch.schema.names)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from babyweight.errors import UserError
-from babyweight.serving.model import cause_of
+from babyweight.export.saved_model import cause_of
 
 _FAILED_ON_ROWS = re.compile(r'apply the transformation: "(.*)"\.\s+Batch instances', re.DOTALL)
 

@@ -9,7 +9,7 @@ from upath import UPath
 
 from babyweight.platforms.interface import Platform, Resource
 from babyweight.runs.ledger import Ledger
-from babyweight.runs.records import Outcome, Verdict
+from babyweight.runs.records.run import Outcome, Verdict
 from babyweight.storage import file_sizes, remove
 
 _ABANDONED_AFTER = timedelta(days=2)

@@ -4,11 +4,26 @@ import math
 from collections.abc import Iterator
 from itertools import accumulate
 
-from babyweight.runs.records import Check, Histogram, Preprocessed
-from babyweight.settings import CheckSettings
+from babyweight.errors import UserError
+from babyweight.runs.home import Home
+from babyweight.runs.records.data import DataChecked, Histogram, Preprocessed
+from babyweight.runs.records.stored import Check
+from babyweight.settings import Settings
+from babyweight.settings.checks import CheckSettings
 
 _NOISE = 1.95
 """Times the sampling scale: a gap that two samples of one population exceed once in 1,000."""
+
+
+def check_run_data(home: Home, run: str) -> None:
+    """Put the checks on record, and raise if any has failed."""
+    manifest, folder = home.manifest(run), home.run(run)
+    settings = Settings.model_validate(manifest.settings)
+    live = Preprocessed.load(home.run(manifest.reference)) if manifest.reference else None
+    checks = list(data_checks(Preprocessed.load(folder), live, settings))
+    DataChecked(checks=checks, compared_with=manifest.reference).save(folder)
+    if failed := [str(check) for check in checks if not check.passed]:
+        raise UserError(f"The data failed its checks. {'. '.join(failed)}.")
 
 
 def data_checks(

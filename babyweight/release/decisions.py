@@ -2,17 +2,18 @@
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
-from babyweight.release.gate import judge
+from babyweight.release.gate import judge_run
 from babyweight.release.rollout import Rollout, exclusive_rollout
 from babyweight.runs.home import Home
 from babyweight.runs.ledger import Action, Event
-from babyweight.runs.records import Evaluated, Outcome, Verdict
+from babyweight.runs.records.run import Outcome, Verdict
+from babyweight.runs.records.scores import Evaluated
 from babyweight.settings import Settings
 
 
-def reference_for(home: Home, run: str, live: str | None) -> str | None:
+def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
     """The model that a run is held against. Synthetic and real data say nothing of each other."""
-    same_kind = live and home.manifest(live).synthetic == home.manifest(run).synthetic
+    same_kind = live and home.manifest(live).synthetic == synthetic
     return live if same_kind else None
 
 
@@ -21,7 +22,7 @@ def release(platform: Platform, run: str) -> Verdict:
     home = platform.home
     settings = Settings.model_validate(home.manifest(run).settings)
     scores = Evaluated.load(home.run(run))
-    verdict = judge(scores, settings)
+    verdict = judge_run(home, run)
     if verdict.outcome != Outcome.RELEASED:
         return verdict
     with exclusive_rollout(platform) as rollout:
@@ -31,7 +32,8 @@ def release(platform: Platform, run: str) -> Verdict:
             outcome, why = obstacle
             reason = f"It passed the gate, but {why}. {verdict.reason}"
             return Verdict(outcome=outcome, reason=reason, checks=verdict.checks)
-        rollout.switch(run, Action.RELEASED, f"RMSE {scores.rmse:.4f} lb.", by="the gate")
+        rmse = home.manifest(run).problem.target.amount(scores.rmse)
+        rollout.switch(run, Action.RELEASED, f"RMSE {rmse}.", by="the gate")
     return verdict
 
 
@@ -44,8 +46,8 @@ def _obstacle(
     if rollout.ledger.hold:
         return Outcome.HELD, "a rollback holds releases until `babyweight resume`"
     if live and manifest.synthetic and not home.manifest(live).synthetic:
-        return Outcome.NOT_DEPLOYED, "synthetic data never replaces a model of real births"
-    reference = reference_for(home, run, live)
+        return Outcome.NOT_DEPLOYED, "synthetic data never replaces a model of real rows"
+    reference = reference_for(home, manifest.synthetic, live)
     if reference and home.manifest(reference).as_of > manifest.as_of:
         return Outcome.SUPERSEDED, f"the live model {live} is of a later date"
     if reference != scores.compared_with:

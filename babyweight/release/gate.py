@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from babyweight.runs.records import Check, Estimate, Evaluated, Outcome, SliceErrors, Verdict
-from babyweight.settings import CheckSettings
+from babyweight.runs.home import Home
+from babyweight.runs.records.run import Outcome, Verdict
+from babyweight.runs.records.scores import Estimate, Evaluated, SliceErrors
+from babyweight.runs.records.stored import Check
+from babyweight.settings import Settings
+from babyweight.settings.checks import CheckSettings
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ def change_from_live(errors: SliceErrors, confidence: float) -> Interval | None:
     if errors.live and errors.over_live:
         return rmse_change(errors.live.mean, errors.over_live, confidence)
     return None
+
+
+def judge_run(home: Home, run: str) -> Verdict:
+    settings = Settings.model_validate(home.manifest(run).settings)
+    return judge(Evaluated.load(home.run(run)), settings)
 
 
 def judge(scores: Evaluated, settings: CheckSettings) -> Verdict:

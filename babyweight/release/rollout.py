@@ -13,10 +13,9 @@ from babyweight.errors import BabyweightError, UserError
 from babyweight.platforms.interface import Platform
 from babyweight.runs.home import MODEL, load_complete
 from babyweight.runs.ledger import Action, Event, Ledger
-from babyweight.runs.records import Trained, Validated
+from babyweight.runs.records.model import Trained, Validated
 from babyweight.storage import copy_folder, file_sizes
 
-_CANARY_TOLERANCE_POUNDS = 1e-3
 _CANARY_ANSWERS = 3
 _CANARY_SECONDS = 300
 _CANARY_PAUSE_SECONDS = 0.01
@@ -107,7 +106,7 @@ class Rollout:
         self._endpoint.deploy(run)
         share = self._platform.settings.canary_percent
         self._route({live: 100 - share, run: share} if live else {run: 100})
-        answers = 0
+        answers, target = 0, self._home.manifest(run).problem.target
         deadline = time.monotonic() + _CANARY_SECONDS
         with self._endpoint.connect() as ask:
             while answers < _CANARY_ANSWERS:
@@ -117,8 +116,10 @@ class Rollout:
                 if answer.run != run:
                     time.sleep(_CANARY_PAUSE_SECONDS)
                     continue
-                pairs = zip(answer.weights, expected.predictions, strict=True)
+                pairs = zip(answer.values(target.prediction), expected.predictions, strict=True)
                 gap = max(abs(served - offline) for served, offline in pairs)
-                if not gap <= _CANARY_TOLERANCE_POUNDS:
-                    raise UserError(f"The canary of {run} is {gap:.3g} lb off its offline answers.")
+                if not gap <= target.tolerance * 10:
+                    raise UserError(
+                        f"The canary of {run} is {target.amount(gap, 3)} off its offline answers."
+                    )
                 answers += 1

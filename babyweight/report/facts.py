@@ -5,21 +5,15 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from babyweight.platforms.interface import Platform
+from babyweight.problem import Target
 from babyweight.runs.home import REPORT, Home
 from babyweight.runs.ledger import Event, Ledger
-from babyweight.runs.records import (
-    Check,
-    DataChecked,
-    Evaluated,
-    Histogram,
-    Manifest,
-    Preprocessed,
-    Trained,
-    Validated,
-    Verdict,
-)
+from babyweight.runs.records.data import DataChecked, Histogram, Preprocessed
+from babyweight.runs.records.model import Trained, Validated
+from babyweight.runs.records.run import Manifest, Verdict
+from babyweight.runs.records.scores import Evaluated
+from babyweight.runs.records.stored import Check
 
-NOT_CLINICAL = "This model is not for clinical use."
 UNFINISHED = "unfinished"
 
 
@@ -31,6 +25,7 @@ class RunSummary(BaseModel):
     outcome: str
     reason: str
     rmse: float | None
+    target: Target
     report: str
 
 
@@ -70,6 +65,7 @@ def summary(home: Home, run: str) -> RunSummary:
         outcome=verdict.outcome if verdict else UNFINISHED,
         reason=verdict.reason if verdict else "It is still running, or it was killed.",
         rmse=scores.rmse if scores else None,
+        target=manifest.problem.target,
         report=str(folder / REPORT),
     )
 

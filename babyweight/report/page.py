@@ -4,7 +4,7 @@ import jinja2
 
 from babyweight.release.gate import change_from_live, rmse_interval
 from babyweight.report.axes import Axis
-from babyweight.report.facts import NOT_CLINICAL, run_facts
+from babyweight.report.facts import run_facts
 from babyweight.runs.home import REPORT, Home
 from babyweight.runs.ledger import Ledger
 from babyweight.storage import write_atomically
@@ -30,7 +30,6 @@ def write_report(home: Home, run: str) -> None:
         "axis": Axis.covering,
         "rmse_interval": rmse_interval,
         "change_from_live": change_from_live,
-        "not_clinical": NOT_CLINICAL,
     }
     page = templates.get_template("report.html").render(dict(run_facts(home, run)))
     write_atomically(home.run(run) / REPORT, page.encode())

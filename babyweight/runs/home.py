@@ -7,7 +7,8 @@ from typing import TypeVar
 from upath import UPath
 
 from babyweight.errors import UserError
-from babyweight.runs.records import Manifest, StepRecord
+from babyweight.runs.records.run import Manifest
+from babyweight.runs.records.stored import StepRecord
 from babyweight.storage import file_sizes
 
 TRANSFORMED = "transformed"
@@ -19,7 +20,11 @@ PROBE = f"{RAW}/probe"
 DEBUG = "debug"
 SCRATCH = ".scratch-"
 """How a job's scratch folder begins."""
+DRAFT = "draft"
+"""Within a scratch folder: the output, until it is whole."""
 MODEL = "model/1"
+DECLARATIONS = "code/features.py"
+MODULE = "code/module.py"
 REPORT = "report.html"
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")

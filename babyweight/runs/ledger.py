@@ -6,7 +6,7 @@ from enum import StrEnum
 from pydantic import BaseModel, Field
 
 from babyweight.runs.home import Home
-from babyweight.runs.records import Record
+from babyweight.runs.records.stored import Record
 
 
 class Action(StrEnum):

@@ -12,8 +12,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from babyweight.errors import UserError
-from babyweight.features import PREDICTION, UID
-from babyweight.serving.instances import clean_columns, read_instances
+from babyweight.export.instances import clean_columns, read_instances
+from babyweight.problem import UID
 from babyweight.serving.router import Router
 
 MAX_BODY_BYTES = 1536 * 1024  # Vertex AI's limit of 1.5 MB.
@@ -44,7 +44,9 @@ def create_app(router: Router) -> Starlette:
         # On the event loop: handing a call to a thread costs as much as the call.
         pairs = zip(columns[UID], model.call(columns), strict=True)
         # Through text, so that a weight has the digits of its float32 and no more.
-        predictions = [{UID: uid, PREDICTION: float(str(weight))} for uid, weight in pairs]
+        predictions = [
+            {UID: uid, model.problem.target.prediction: float(str(weight))} for uid, weight in pairs
+        ]
         return _json({"predictions": predictions, "deployedModelId": version})
 
     return Starlette(

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from babyweight.data import selection
+from babyweight.data import mapping
 from babyweight.data.cleaning import clean
 from babyweight.data.columns import distinct, joined, single_values
 from babyweight.errors import UserError
-from babyweight.features import PREDICTION, UID
-from babyweight.serving.scorer import Scorer
-from babyweight.settings import DataSettings
+from babyweight.export.scorer import Scorer
+from babyweight.problem import UID
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import Source
 from babyweight.sources.part import MALFORMED, Part
 
@@ -36,7 +36,7 @@ class Tally:
 def predict_to_csv(model: Scorer, source: Source, settings: DataSettings, out: BinaryIO) -> Tally:
     tally = Tally()
     batches = _read(model, source, settings)
-    out.write(f"{UID},{PREDICTION},error\n".encode())
+    out.write(f"{UID},{model.problem.target.prediction},error\n".encode())
     for table in batches:
         for feature in () if tally.rows else model.features:
             if feature.name not in table.column_names:  # Perhaps it is there under another name.
@@ -53,8 +53,8 @@ def predict_to_csv(model: Scorer, source: Source, settings: DataSettings, out: B
 
 def _read(model: Scorer, source: Source, settings: DataSettings) -> Iterator[pa.Table]:
     def parts_by(names: DataSettings) -> list[Part]:
-        request = selection.request_for(names, model.features, optional=[UID], keep_malformed=True)
-        with selection.suggesting_settings(model.features):
+        request = mapping.request_for(names, model.features, optional=[UID], keep_malformed=True)
+        with mapping.suggesting_settings(model.features):
             return source.parts(request)
 
     try:
@@ -65,7 +65,7 @@ def _read(model: Scorer, source: Source, settings: DataSettings) -> Iterator[pa.
             parts = parts_by(settings := DataSettings())
         except UserError:
             raise error from None
-    return (selection.under_our_names(t, settings) for part in parts for t in part() if len(t))
+    return (mapping.under_our_names(t, settings) for part in parts for t in part() if len(t))
 
 
 def _endings(model: Scorer, table: pa.Table) -> tuple[pa.Array, int]:

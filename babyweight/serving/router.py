@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from babyweight.errors import BabyweightError
+from babyweight.export.examples import example_instances
+from babyweight.export.instances import clean_columns
 from babyweight.runs.home import Home
-from babyweight.runs.records import LocalEndpoint
-from babyweight.serving.examples import example_instances
-from babyweight.serving.instances import clean_columns
+from babyweight.runs.records.run import LocalEndpoint
 from babyweight.serving.model import Model
 
 _POLL_SECONDS = 0.1

@@ -11,7 +11,7 @@ from google.api_core import exceptions
 from google.cloud import bigquery, bigquery_storage
 
 from babyweight.errors import UserError
-from babyweight.settings import PROJECT_ID
+from babyweight.settings.cloud import PROJECT_ID
 from babyweight.sources.part import Part, Request, in_batches
 
 _TABLE = re.compile(rf"bq://({PROJECT_ID})[.:/](\w+)[./]([\w-]+)", re.ASCII)
@@ -36,6 +36,12 @@ class BigQueryTable:
         if self._table.streaming_buffer:  # Streamed rows arrive without changing `modified`.
             return uuid.uuid4().hex
         return f"{self._table.modified},{self._table.num_rows}"
+
+    def locations(self) -> list[str]:
+        return []
+
+    def files(self) -> dict[str, str]:
+        return {}
 
     def check(self, request: Request) -> None:
         if self._table.table_type not in ("TABLE", "SNAPSHOT"):

@@ -4,7 +4,7 @@ import re
 from typing import Any, Protocol
 
 from babyweight.errors import UserError
-from babyweight.settings import SAMPLE
+from babyweight.settings.data import SAMPLE
 from babyweight.sources.part import Part, Request
 
 

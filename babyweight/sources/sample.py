@@ -51,6 +51,12 @@ class Sample:
     def version(self) -> str:
         return str(self._rows)
 
+    def locations(self) -> list[str]:
+        return []
+
+    def files(self) -> dict[str, str]:
+        return {}
+
     def check(self, request: Request) -> None:
         request.check("The synthetic sample", synthetic_births(0).column_names)
 

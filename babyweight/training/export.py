@@ -1,24 +1,25 @@
 """Save the network behind its transform, as a SavedModel that takes raw values."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import tensorflow as tf
 import tensorflow_transform as tft
 import tf_keras as keras
 
+from babyweight.export.saved_model import write_declarations
+from babyweight.export.signature import SIGNATURE, input_specs
 from babyweight.feature_types import Category, Feature, Number
-from babyweight.features import PREDICTION, UID
-from babyweight.serving.model import SIGNATURE, input_specs, write_features
+from babyweight.problem import UID, Problem
 from babyweight.training.network import predict
 
 
 def export(
     network: keras.Model,
     transform: tft.TFTransformOutput,
-    features: Sequence[Feature],
+    problem: Problem,
     folder: Path,
 ) -> None:
+    features, target = problem.features, problem.target
     # Tracking the variables and not the Keras model spares tracing every layer twice more.
     module = tf.Module()
     module.weights = list(network.variables)
@@ -32,11 +33,11 @@ def export(
             else _checked_label(feature, raw[feature.name], module.spellings[feature.name])
             for feature in features
         }
-        return {UID: raw[UID], PREDICTION: predict(network, module.transform(clean))}
+        return {UID: raw[UID], target.prediction: predict(network, target, module.transform(clean))}
 
     signature = tf.function(serve, autograph=False).get_concrete_function(**input_specs(features))
     tf.saved_model.save(module, str(folder), signatures={SIGNATURE: signature})
-    write_features(features, folder)
+    write_declarations(problem, folder)
 
 
 def _spelling_table(feature: Category) -> tf.lookup.StaticHashTable:

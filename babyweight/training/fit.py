@@ -9,8 +9,8 @@ import tensorflow as tf
 import tf_keras as keras
 
 from babyweight.errors import UserError
-from babyweight.runs.records import Epoch
-from babyweight.settings import TrainingSettings
+from babyweight.runs.records.model import Epoch
+from babyweight.settings.training import TrainingSettings
 from babyweight.training.folding import FIT, HOLDOUT, FoldedRows
 
 _MIN_STEPS = 16

@@ -16,7 +16,6 @@ import tensorflow as tf
 
 from babyweight.data.columns import distinct_rows
 from babyweight.errors import UserError
-from babyweight.features import TARGET
 
 HOLDOUT_EVERY = 10
 """One training record in this many is held out to decide when to stop."""
@@ -36,13 +35,14 @@ class FoldedRows:
     """
 
     def __init__(
-        self, files: Sequence[str], spec: dict[str, Any], seed: int, scratch: Path
+        self, files: Sequence[str], spec: dict[str, Any], target: str, seed: int, scratch: Path
     ) -> None:
-        self.feature_names = sorted(set(spec) - {TARGET.name})
+        self.feature_names = sorted(set(spec) - {target})
+        features = {name: kind for name, kind in spec.items() if name != target}
         self._chunks: list[Path] = []
         self.births = 0
         random = np.random.default_rng(seed)
-        for chunk in _chunks(_batches(files, spec, seed), self.feature_names):
+        for chunk in _chunks(_batches(files, features, seed), self.feature_names):
             self.births += int(chunk[FIT]["count"].sum() + chunk[HOLDOUT]["count"].sum())
             self._chunks.append(scratch / f"{len(self._chunks)}.npy")
             np.save(self._chunks[-1], chunk[random.permutation(len(chunk))])
@@ -83,8 +83,7 @@ def _fold(batches: list[np.ndarray], names: list[str]) -> np.ndarray:
     return folded
 
 
-def _batches(files: Sequence[str], spec: dict[str, Any], seed: int) -> Iterator[np.ndarray]:
-    features = {name: kind for name, kind in spec.items() if name != TARGET.name}
+def _batches(files: Sequence[str], features: dict[str, Any], seed: int) -> Iterator[np.ndarray]:
     layout = [(name, kind.dtype.as_numpy_dtype) for name, kind in features.items()]
     dtype = np.dtype([*layout, (FIT, _SUMS), (HOLDOUT, _SUMS)])
 

@@ -9,11 +9,9 @@ import tensorflow_transform as tft
 import tf_keras as keras
 
 from babyweight.errors import UserError
-from babyweight.features import TARGET
-from babyweight.settings import TrainingSettings
+from babyweight.problem import Problem, Target
+from babyweight.settings.training import TrainingSettings
 
-CROSS = ("mother_race_index", "mother_age_bucketized")
-_LIGHTEST_POUNDS = 0.5  # The lightest birth that US records hold.
 # Multiples of the `regularization` setting. The rarer a cell, the more its weight is held back.
 _CATEGORY_PENALTY = 10
 _CROSS_PENALTY = 100
@@ -33,6 +31,7 @@ class Spread:
 
 def build_network(
     transform: tft.TFTransformOutput,
+    problem: Problem,
     spreads: Mapping[str, Spread],
     births: float,
     settings: TrainingSettings,
@@ -40,12 +39,12 @@ def build_network(
     spec = transform.transformed_feature_spec()
     inputs = {
         name: keras.Input((), name=name, dtype=spec[name].dtype)
-        for name in sorted(set(spec) - {TARGET.name})
+        for name in sorted(set(spec) - {problem.target.name})
     }
     sizes = {n: _categories(transform, n) for n, x in inputs.items() if not x.dtype.is_floating}
     numbers = [_standardized(x, spreads[name]) for name, x in inputs.items() if name not in sizes]
     categories = [(inputs[name], size) for name, size in sizes.items()]
-    first, second = CROSS
+    first, second = problem.crosses[0]
     cross = (inputs[first] * sizes[second] + inputs[second], sizes[first] * sizes[second])
 
     # Divided by the number of births, the penalty is a prior that evidence outweighs. What
@@ -67,18 +66,20 @@ def build_network(
     for units in settings.hidden_units:
         deep = dense(units, "relu")(deep)
 
-    mean = keras.initializers.Constant(spreads[TARGET.name].mean)
+    mean = keras.initializers.Constant(spreads[problem.target.name].mean)
     deep = dense(1, kernel_initializer="zeros", bias_initializer=mean)(deep)
     linear = keras.layers.add([*wide, deep])[:, 0]
     # Straight at ordinary weights. Without the bend, the effects of twins, race and age add up to
     # less than nothing for the earliest births.
-    return keras.Model(inputs, _LIGHTEST_POUNDS + tf.nn.softplus(linear - _LIGHTEST_POUNDS))
+    return keras.Model(inputs, problem.target.floor + tf.nn.softplus(linear - problem.target.floor))
 
 
-def predict(network: keras.Model, transformed: Mapping[str, tf.Tensor]) -> tf.Tensor:
+def predict(
+    network: keras.Model, target: Target, transformed: Mapping[str, tf.Tensor]
+) -> tf.Tensor:
     """The network's answer, kept within the weights that a birth can have."""
     weights = network({name: transformed[name] for name in network.input_names})
-    return tf.minimum(weights, TARGET.maximum)
+    return tf.minimum(weights, target.maximum)
 
 
 def _standardized(values: tf.Tensor, spread: Spread) -> tf.Tensor:

@@ -11,10 +11,10 @@ import tf_keras as keras
 from upath import UPath
 
 from babyweight.errors import UserError
-from babyweight.features import TARGET
 from babyweight.runs.home import MODEL, PROBE, TRANSFORM, TRANSFORMED, files_under, load_complete
-from babyweight.runs.records import Preprocessed, Trained
-from babyweight.settings import TrainingSettings
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.model import Trained
+from babyweight.settings.training import TrainingSettings
 from babyweight.storage import copy_folder, locate, remove
 from babyweight.training.export import export
 from babyweight.training.fit import fit
@@ -27,6 +27,7 @@ _LIBRARIES = ("tensorflow", "tensorflow-transform", "tf-keras", "apache-beam", "
 def train(settings: TrainingSettings, preprocessed: UPath, output: UPath) -> Trained:
     """Train on the training side of a preprocessed folder, and write `output`/model/1."""
     record = load_complete(preprocessed, Preprocessed)
+    target = record.problem.target
     transform = tft.TFTransformOutput(str(preprocessed / TRANSFORM))
     spec = transform.transformed_feature_spec()
     keras.utils.set_random_seed(settings.seed)
@@ -35,15 +36,17 @@ def train(settings: TrainingSettings, preprocessed: UPath, output: UPath) -> Tra
         return [str(preprocessed / name) for name in record.named(prefix)]
 
     with tempfile.TemporaryDirectory() as scratch:
-        rows = FoldedRows(files(f"{TRANSFORMED}/train-"), spec, settings.seed, Path(scratch))
+        rows = FoldedRows(
+            files(f"{TRANSFORMED}/train-"), spec, target.name, settings.seed, Path(scratch)
+        )
         if rows.births != record.train_rows:
             raise UserError(
                 f"{preprocessed} has {rows.births:,} of its {record.train_rows:,} records."
             )
-        spreads = _spreads(rows)
-        network = build_network(transform, spreads, record.train_rows, settings)
+        spreads = _spreads(rows, target.name)
+        network = build_network(transform, record.problem, spreads, record.train_rows, settings)
         history, best_epoch = fit(network, rows, settings)
-        export(network, transform, record.features, Path(scratch, MODEL))
+        export(network, transform, record.problem, Path(scratch, MODEL))
         remove(output / Trained.filename)
         remove(output / MODEL)
         copy_folder(locate(scratch) / MODEL, output / MODEL)
@@ -53,19 +56,19 @@ def train(settings: TrainingSettings, preprocessed: UPath, output: UPath) -> Tra
         history=history,
         best_epoch=best_epoch,
         parameters=network.count_params(),
-        mean_weight=spreads[TARGET.name].mean,
-        probe_predictions=predict(network, probe).numpy().tolist(),
+        mean_target=spreads[target.name].mean,
+        probe_predictions=predict(network, target, probe).numpy().tolist(),
         versions={library: version(library) for library in _LIBRARIES},
         files=files_under(output, MODEL),
     ).save(output)
 
 
-def _spreads(rows: FoldedRows) -> dict[str, Spread]:
+def _spreads(rows: FoldedRows, target: str) -> dict[str, Spread]:
     measured: dict[str, list[tuple[float, ...]]] = {}
     for chunk in rows.chunks():
         counts = chunk[FIT]["count"] + chunk[HOLDOUT]["count"]
         columns = {name: chunk[name].astype(np.float64) for name in rows.feature_names}
-        columns[TARGET.name] = (chunk[FIT]["total"] + chunk[HOLDOUT]["total"]) / counts
+        columns[target] = (chunk[FIT]["total"] + chunk[HOLDOUT]["total"]) / counts
         for name, x in columns.items():
             sums = (counts.sum(), (counts * x).sum(), (counts * x**2).sum())
             measured.setdefault(name, []).append((*sums, x.min(), x.max()))

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from babyweight.data.births import BirthReader
+from babyweight.data.rows import RowReader
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Inspection, Platform
+from babyweight.problem_files import ProblemFiles
 from babyweight.release.rollout import live_run
 from babyweight.storage import remove, write_atomically
-from babyweight.workflow.plan import reachable_source
+from babyweight.workflow.inputs import reachable_source
 
 
 class Finding(BaseModel):
@@ -36,7 +37,8 @@ def diagnose(platform: Platform) -> Iterator[Finding]:
 def _read_source(platform: Platform) -> None:
     settings = platform.settings
     source = reachable_source(platform, settings)
-    if not BirthReader.of(settings, source, datetime.now(UTC).date()).parts(source):
+    problem = ProblemFiles.of(settings).problem()
+    if not RowReader.of(problem, settings, source, datetime.now(UTC).date()).parts(source):
         raise UserError(f"{source.name} has no rows that pass the filter.")
 
 

@@ -6,8 +6,7 @@ from upath import UPath
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import JobStep
-from babyweight.runs.home import Home
-from babyweight.runs.records import DataChecked, Manifest, Refusal
+from babyweight.runs.records.run import Manifest, Refusal
 from babyweight.settings import Settings
 
 
@@ -24,9 +23,9 @@ def _do(step: JobStep, folder: UPath, beam_arguments: Sequence[str]) -> None:
     settings = Settings.model_validate(manifest.settings)
     match step:
         case JobStep.PREPROCESS:
-            from babyweight.preprocessing.pipeline import preprocess
+            from babyweight.preprocessing.pipeline import preprocess_run
 
-            preprocess(settings, folder, manifest.as_of.date(), beam_arguments)
+            preprocess_run(folder, beam_arguments)
         case JobStep.TRAIN:
             from babyweight.training.train import train
 
@@ -36,7 +35,6 @@ def _do(step: JobStep, folder: UPath, beam_arguments: Sequence[str]) -> None:
 
             validate(folder)
         case JobStep.EVALUATE:
-            from babyweight.evaluation.evaluate import evaluate
+            from babyweight.evaluation.evaluate import evaluate_run
 
-            live = DataChecked.load(folder).compared_with
-            evaluate(folder, (live, Home.around(folder).registered(live)) if live else None)
+            evaluate_run(folder)

@@ -8,24 +8,17 @@ from upath import UPath
 
 from babyweight.errors import BabyweightError, UserError, user_error_in
 from babyweight.platforms.interface import JobState, JobStep, Platform
-from babyweight.release.data_checks import data_checks
-from babyweight.release.decisions import reference_for, release
-from babyweight.release.rollout import live_run, recover_if_needed
+from babyweight.release.data_checks import check_run_data
+from babyweight.release.decisions import release
+from babyweight.release.rollout import recover_if_needed
 from babyweight.report.page import write_report
 from babyweight.runs.home import SCRATCH, is_complete, load_complete
 from babyweight.runs.ledger import Ledger
-from babyweight.runs.records import (
-    DataChecked,
-    Evaluated,
-    Outcome,
-    Preprocessed,
-    Refusal,
-    StepRecord,
-    Trained,
-    Validated,
-    Verdict,
-)
-from babyweight.settings import Settings
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.model import Trained, Validated
+from babyweight.runs.records.run import Outcome, Refusal, Verdict
+from babyweight.runs.records.scores import Evaluated
+from babyweight.runs.records.stored import StepRecord
 from babyweight.storage import remove
 
 _RECORDS: dict[JobStep, type[StepRecord]] = {
@@ -82,15 +75,9 @@ class Run:
     def check_data(self) -> None:
         if self.decision:
             return
-        home, data = self.platform.home, self.require_artifacts()
+        self.require_artifacts()
         with self._recording_failure():
-            settings = Settings.model_validate(home.manifest(self.id).settings)
-            reference = reference_for(home, self.id, live_run(self.platform))
-            live_data = Preprocessed.load(home.run(reference)) if reference else None
-            checks = list(data_checks(data, live_data, settings))
-            DataChecked(checks=checks, compared_with=reference).save(self.folder)
-            if failed := [str(check) for check in checks if not check.passed]:
-                raise UserError(f"The data failed its checks. {'. '.join(failed)}.")
+            check_run_data(self.platform.home, self.id)
 
     def deploy(self) -> Verdict:
         with self._recording_failure():

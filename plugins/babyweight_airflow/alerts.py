@@ -4,7 +4,7 @@ import logging
 import pkgutil
 from typing import Any
 
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from babyweight.errors import UserError
 from babyweight.platforms.choose import open_platform
 from babyweight.platforms.interface import Platform
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 
 if TYPE_CHECKING:
     from babyweight.workflow.steps import Run

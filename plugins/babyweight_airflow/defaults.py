@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 from babyweight_airflow.alerts import alert_failure
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from airflow.sdk import Param
 
-from babyweight.settings import Settings, load_settings
+from babyweight.settings import Settings
+from babyweight.settings.loading import load_settings
 
 
 def _optional(kind: str, title: str, description: str, **rules: Any) -> Param:

@@ -6,7 +6,7 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowSkipException
 
 from babyweight.runs.home import REPORT
-from babyweight.runs.records import Outcome
+from babyweight.runs.records.run import Outcome
 from babyweight_airflow.alerts import alert
 from babyweight_airflow.context import (
     RUN_KEY,

@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 
 from babyweight.errors import UserError
 from babyweight.runs.home import REPORT, Home
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
 
 app = FastAPI(openapi_url=None)

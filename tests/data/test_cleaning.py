@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from babyweight.data.cleaning import clean
 from babyweight.feature_types import UnusableValueError
-from babyweight.features import COLUMNS
+from babyweight.features import PROBLEM
 
-BY_NAME = {feature.name: feature for feature in COLUMNS}
+BY_NAME = {feature.name: feature for feature in PROBLEM.columns}
 
 MEANINGS = [
     ("is_male", "True", ["TRUE", "true", "M", "male", " Male ", True, 1, "1.0"]),

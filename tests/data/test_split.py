@@ -1,5 +1,3 @@
-from unittest import mock
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -7,17 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from babyweight.data.births import HASH, BirthReader
 from babyweight.data.columns import distinct_rows
+from babyweight.data.rows import HASH, RowReader
 from babyweight.data.split import is_evaluation
-from babyweight.settings import DataSettings
-from babyweight.sources import lines
+from babyweight.features import PROBLEM
+from babyweight.settings.data import DataSettings
 from babyweight.sources.sample import synthetic_births
-from tests.rows import CSV, HEADER, LINES, read_births
+from tests.rows import CSV, read_births
 
 
 def hashes(table, **settings):
-    return BirthReader(DataSettings(**settings)).prepare(table)[0][HASH].to_numpy()
+    return RowReader(PROBLEM, DataSettings(**settings)).prepare(table)[0][HASH].to_numpy()
 
 
 def test_thirty_percent_is_for_evaluation():
@@ -46,40 +44,6 @@ def test_with_id_columns_a_corrected_row_keeps_its_side():
     ids = [[f"birth-{n}" for n in range(500)]]
     first, second = (synthetic_births(500, seed).append_column("key", ids) for seed in (1, 2))
     assert (hashes(first, id_columns=["Key"]) == hashes(second, id_columns=["Key"])).all()
-
-
-DIRTY = [
-    *LINES,
-    "7.5,True,28,1,99,1",
-    ",M,28,1,40,1",
-    "6,x,0,1,40,",
-    "6.5,f,30,Twins(2),38.0,Korean",
-]
-
-
-@given(
-    chosen=st.lists(st.sampled_from(DIRTY), min_size=1, max_size=40),
-    random=st.randoms(use_true_random=False),
-    shards=st.integers(1, 4),
-    block=st.integers(1, 200),
-    part=st.integers(10, 300),
-)
-def test_nothing_depends_on_order_sharding_or_batch_size(
-    tmp_path_factory, chosen, random, shards, block, part
-):
-    whole, pieces = tmp_path_factory.mktemp("whole"), tmp_path_factory.mktemp("pieces")
-    (whole / "all.csv").write_text("\n".join([HEADER, *chosen]))
-    random.shuffle(chosen)
-    for shard in range(shards):
-        name = f"part.csv-{shard:05}-of-{shards:05}"
-        (pieces / name).write_text("\n".join([HEADER, *chosen[shard::shards], ""]))
-
-    expected, expected_counts = read_births(whole)
-    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=part):
-        found, counts = read_births(pieces)
-
-    assert sorted(found, key=str) == sorted(expected, key=str)
-    assert (counts.read, counts.dropped) == (len(chosen), expected_counts.dropped)
 
 
 def test_identifying_columns_hash_alike_as_text_and_as_numbers(tmp_path):

@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from babyweight.evaluation.compatibility import incompatibilities
 from babyweight.evaluation.evaluate import evaluate
+from babyweight.export.compatibility import incompatibilities
 from babyweight.feature_types import Category, Number
 from babyweight.serving.model import Model
 from babyweight.storage import locate

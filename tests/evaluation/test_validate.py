@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from babyweight.errors import UserError
 from babyweight.evaluation.validate import validate
+from babyweight.export.signature import SIGNATURE, input_specs
 from babyweight.features import FEATURES
-from babyweight.serving.model import SIGNATURE, input_specs
 from tests.rows import INSTANCE
 
 

@@ -12,15 +12,15 @@ import tensorflow_transform.beam as tft_beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners import DataflowRunner
 
-from babyweight.data.births import HASH
+from babyweight.data.rows import HASH
 from babyweight.data.split import is_evaluation
 from babyweight.errors import UserError
-from babyweight.features import COLUMNS
+from babyweight.features import PROBLEM
 from babyweight.preprocessing.pipeline import preprocess
 from babyweight.preprocessing.runner import pipeline_options
 from babyweight.preprocessing.tensors import raw_feature_spec
 from babyweight.runs.home import load_complete
-from babyweight.runs.records import Preprocessed
+from babyweight.runs.records.data import Preprocessed
 from babyweight.settings import Settings
 from babyweight.sources.sample import synthetic_births
 from babyweight.storage import file_sizes, locate
@@ -48,7 +48,7 @@ def test_the_layout(shelf):
         assert (folder / "transform/transform_fn/assets" / name).exists()
     assert (folder / "transform/transformed_metadata/schema.pbtxt").exists()
     assert {path.name for path in folder.iterdir()} == {
-        *("transformed", "transform", "raw", "debug", "preprocess.json")
+        *("transformed", "transform", "raw", "debug", "preprocess.json", "outputs.json")
     }
     record = Preprocessed.load(locate(folder))
     assert len(records(folder, "train")["weight_pounds"]) == record.train_rows
@@ -85,7 +85,7 @@ def test_the_records_equal_plain_per_row_transform_of_the_training_side(shelf, t
     rows, _ = read_births(shelf.source)
     sides = is_evaluation(np.array([row.pop(HASH) for row in rows], np.uint64))
     training = [row for row, evaluation in zip(rows, sides, strict=True) if not evaluation]
-    metadata = tft.DatasetMetadata.from_feature_spec(raw_feature_spec(COLUMNS))
+    metadata = tft.DatasetMetadata.from_feature_spec(raw_feature_spec(PROBLEM.columns))
     with beam.Pipeline("FnApiRunner") as pipeline, tft_beam.Context(str(tmp_path / "scratch")):
         dataset = (pipeline | beam.Create(training, reshuffle=False), metadata)
         transform_fn = dataset | tft_beam.AnalyzeDataset(plain_preprocessing_fn)

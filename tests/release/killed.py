@@ -8,7 +8,7 @@ import sys
 from babyweight.platforms.choose import open_platform
 from babyweight.release.decisions import roll_back
 from babyweight.runs.ledger import Ledger
-from babyweight.settings import load_settings
+from babyweight.settings.loading import load_settings
 from babyweight.workflow.steps import Run
 
 what, fatal_change = sys.argv[1], int(sys.argv[2])

@@ -5,6 +5,7 @@ import pytest
 from babyweight.errors import UserError
 from babyweight.platforms.interface import JobStep
 from babyweight.runs.ledger import Ledger
+from babyweight.workflow import inputs
 from babyweight.workflow import plan as planning
 from tests.rows import LINES
 
@@ -20,7 +21,7 @@ def test_a_run_is_skipped_until_something_changes(site, monkeypatch):
     assert site.plan(epochs=61).decision is None
     assert site.plan(max_workers=9).decision, "how a job runs does not change its model"
     with monkeypatch.context() as patch:
-        patch.setattr(planning, "code_version", lambda: "other code")
+        patch.setattr(inputs, "code_version", lambda: "other code")
         assert site.plan().decision is None
     with site.on_disk(site.source).open("a") as file:
         print(LINES[0], file=file)

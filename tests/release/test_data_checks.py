@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from babyweight.data.births import BirthReader
 from babyweight.data.profile import profile
+from babyweight.data.rows import RowReader
 from babyweight.errors import UserError
+from babyweight.features import PROBLEM
 from babyweight.preprocessing.pipeline import preprocess
 from babyweight.release.data_checks import data_checks
-from babyweight.runs.records import Preprocessed
+from babyweight.runs.records.data import Preprocessed
 from babyweight.settings import Settings
 from babyweight.sources.sample import synthetic_births
 from babyweight.storage import locate
@@ -20,9 +21,13 @@ from tests.rows import TODAY
 
 
 def described(table):
-    rows, counts = BirthReader(Settings()).prepare(table)
+    rows, counts = RowReader(PROBLEM, Settings()).prepare(table)
     return Preprocessed(
-        rows=counts, train_rows=len(rows), eval_rows=0, profile=profile(rows), features=[]
+        rows=counts,
+        train_rows=len(rows),
+        eval_rows=0,
+        profile=profile(rows, PROBLEM.columns),
+        problem=PROBLEM,
     )
 
 

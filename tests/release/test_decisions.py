@@ -8,7 +8,7 @@ import pytest
 from babyweight.errors import UserError
 from babyweight.release.decisions import promote, resume, roll_back
 from babyweight.runs.ledger import Ledger
-from babyweight.runs.records import Validated
+from babyweight.runs.records.model import Validated
 
 
 def test_the_gate(site):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from babyweight.release.gate import judge
 from babyweight.runs.ledger import Action, Event, Ledger
-from babyweight.runs.records import Estimate, Evaluated, SliceErrors
+from babyweight.runs.records.scores import Estimate, Evaluated, SliceErrors
 from babyweight.settings import Settings
 
 

@@ -18,6 +18,15 @@ def home(tmp_path):
     return Home(locate(shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "home")))
 
 
+def holds(read, stored):
+    """Whether all that was stored is there, beside whatever later formats add."""
+    if isinstance(stored, dict):
+        return all(holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
 def test_format_1_opens_whole(home):
     skipped, second, first = home.runs()
     status = json.loads(babyweight("status", "--json", "--home", home.folder).stdout)
@@ -26,7 +35,10 @@ def test_format_1_opens_whole(home):
 
     facts = json.loads(babyweight("explain", second, "--json", "--home", home.folder).stdout)
     for key, name in (("data", "preprocess"), ("training", "train"), ("evaluation", "evaluate")):
-        assert facts[key] == json.loads((home.run(second) / f"{name}.json").read_text())
+        stored = json.loads((home.run(second) / f"{name}.json").read_text())
+        moved = {"features": facts["data"]["problem"]["features"], "format": 1}
+        moved["mean_weight"] = facts["training"]["mean_target"]
+        assert holds(facts[key] | moved, stored)
     for run in home.runs():
         assert Settings.model_validate(home.manifest(run).settings).epochs in (3, 10)
         write_report(home, run)
@@ -34,7 +46,7 @@ def test_format_1_opens_whole(home):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"format": 2}', "newer babyweight"), ('{"format": 1, "ev', "damaged")],
+    [('{"format": 99}', "newer babyweight"), ('{"format": 1, "ev', "damaged")],
 )
 def test_an_unreadable_record_is_explained_and_left_alone(home, content, message):
     (home.folder / "releases.json").write_text(content)

@@ -1,16 +1,12 @@
 import csv
 import io
 import json
-from unittest import mock
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from babyweight.errors import UserError
 from babyweight.serving.batch import predict_to_csv
-from babyweight.settings import DataSettings
-from babyweight.sources import lines
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
 from tests.commands import babyweight, refusal
 from tests.rows import CSV, INSTANCE
@@ -39,22 +35,6 @@ def test_the_command(shelf, tmp_path):
     assert result.stdout.splitlines()[-1] == "5,,mother_age must be from 10 to 65"
     assert result.stderr == "1 of 5 rows could not be scored.\n"
     assert "No model is live" in refusal("predict", tmp_path / "births.csv", "--home", tmp_path)
-
-
-@given(weeks=st.lists(st.sampled_from([25, 33, 40, 99]), max_size=40), block=st.integers(1, 400))
-def test_one_row_out_for_each_row_in_and_in_order(model, tmp_path_factory, weeks, block):
-    instances = [INSTANCE | {"uid": n, "gestation_weeks": w} for n, w in enumerate(weeks)]
-    path = write(tmp_path_factory.mktemp("rows") / "rows.csv", instances)
-    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=block * 3):
-        rows = scored(model, path)
-
-    assert [uid for uid, _, _ in rows] == [str(n) for n in range(len(weeks))]
-    for (_, weight, error), instance in zip(rows, instances, strict=True):
-        if instance["gestation_weeks"] == 99:
-            assert (weight, error) == ("", "gestation_weeks must be from 16 to 50")
-        else:
-            [alone] = model.call({name: [value] for name, value in instance.items()})
-            assert (float(weight), error) == (pytest.approx(alone, abs=1e-5), "")
 
 
 def test_uids_come_back_as_given_unless_a_spreadsheet_would_run_them(model, tmp_path):

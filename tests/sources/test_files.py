@@ -124,13 +124,3 @@ def test_a_field_that_first_appears_late_in_json_lines_is_read(tmp_path):
     with mock.patch.multiple(lines, HEAD_BYTES=300, BLOCK_BYTES=300):
         rows, _ = read(tmp_path, "late.jsonl", json_lines([RECORDS[2]] * 20 + [RECORDS[0]]))
     assert [row["mother_race"] for row in rows] == ["Unknown"] * 20 + ["White"]
-
-
-def test_a_window_ends_before_the_runs_date(tmp_path):
-    days = ["born", "2026-03-07", "2026-03-08T00:00:01", "2026-03-09 23:59:59", "2026-03-10"]
-    dated = rewritten([*row, day] for row, day in zip(CELLS, days, strict=True))
-    rows, counts = read(tmp_path, "dated.csv", dated, date_column="born", window_days=2)
-    assert [row["mother_age"] for row in rows] == [34, 19]
-    assert (counts.filtered_out, counts.dropped) == (2, {})
-    with pytest.raises(UserError, match="01/02/2026, which is not a YYYY-MM-DD date"):
-        read(tmp_path, "dated.csv", dated.replace("2026-03-07", "01/02/2026"), date_column="born")

@@ -8,7 +8,7 @@ import pytest
 
 from babyweight.errors import UserError
 from babyweight.serving.batch import predict_to_csv
-from babyweight.settings import DataSettings
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
 from tests.rows import read_births
 

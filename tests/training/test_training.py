@@ -6,7 +6,8 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 from babyweight.errors import UserError
-from babyweight.runs.records import Trained
+from babyweight.features import PROBLEM
+from babyweight.runs.records.model import Trained
 from babyweight.serving.model import Model
 from babyweight.settings import Settings
 from babyweight.storage import locate
@@ -25,11 +26,13 @@ def test_the_folded_loss_and_its_gradient_equal_the_plain_ones(shelf, tmp_path, 
     transform = tft.TFTransformOutput(str(shelf.folder / "births/transform"))
     spec = transform.transformed_feature_spec()
     [file] = [str(f) for f in shelf.folder.glob("births/transformed/train-*") if f.stat().st_size]
-    network = build_network(transform, dict.fromkeys(spec, Spread(0, 1, -9, 9)), 1, Settings())
+    network = build_network(
+        transform, PROBLEM, dict.fromkeys(spec, Spread(0, 1, -9, 9)), 1, Settings()
+    )
     random = np.random.default_rng(0)
     network.set_weights([random.normal(0, 0.2, w.shape) for w in network.get_weights()])
 
-    rows = FoldedRows([file], spec, 0, tmp_path)
+    rows = FoldedRows([file], spec, "weight_pounds", 0, tmp_path)
     assert rows.spilled == (limit == 1000)
     every_epoch = np.concatenate([rows.epoch(n) for n, _ in enumerate(rows.chunks())])
     [serialized] = tf.data.TFRecordDataset([file]).batch(10**6)

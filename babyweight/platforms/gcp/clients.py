@@ -8,7 +8,7 @@ from google.api_core import exceptions, retry
 from google.cloud import aiplatform_v1, dataflow_v1beta3
 from google.cloud.storage import Client as StorageClient
 
-from babyweight.settings import CloudSettings
+from babyweight.settings.cloud import CloudSettings
 
 PASSING_ERRORS = (exceptions.ServerError, exceptions.TooManyRequests, exceptions.RetryError)
 

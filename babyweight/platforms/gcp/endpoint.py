@@ -11,7 +11,6 @@ from google.cloud import aiplatform_v1 as api
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from babyweight.errors import BabyweightError, UserError
-from babyweight.features import PREDICTION
 from babyweight.platforms.gcp.clients import (
     ONCE,
     OPERATION_SECONDS,
@@ -122,8 +121,7 @@ class VertexEndpoint:
             request: Any = api.PredictRequest(endpoint=self._names.endpoint)
             request.instances.extend(instances)
             reply: Any = self._clients.predictions.predict(request, **_PREDICTING)
-            weights = [prediction[PREDICTION] for prediction in reply.predictions]
-            return Answer(runs.get(reply.deployed_model_id, ""), weights)
+            return Answer(runs.get(reply.deployed_model_id, ""), list(map(dict, reply.predictions)))
 
         yield ask
 

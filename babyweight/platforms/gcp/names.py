@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from babyweight.code_version import code_version
-from babyweight.settings import CloudSettings
+from babyweight.settings.cloud import CloudSettings
 
 CONSOLE = "https://console.cloud.google.com"
 

@@ -20,7 +20,7 @@ from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.registry import ModelRegistry
 from babyweight.platforms.interface import Inspection, Job, JobState, JobStep, Resource
 from babyweight.runs.home import Home
-from babyweight.runs.records import JobRecord
+from babyweight.runs.records.run import JobRecord
 from babyweight.settings import Settings
 from babyweight.storage import locate
 

@@ -6,7 +6,7 @@ from google.cloud import aiplatform_v1 as api
 from babyweight.platforms.gcp.clients import ONCE, REPEATABLE, Clients, finish
 from babyweight.platforms.gcp.names import Names
 from babyweight.runs.home import Home
-from babyweight.runs.records import Evaluated
+from babyweight.runs.records.scores import Evaluated
 from babyweight.settings import Settings
 
 
@@ -65,9 +65,10 @@ class ModelRegistry:
     def _describe(self, run: str) -> api.Model:
         scores = Evaluated.load(self._home.run(run))
         rmse, rows = f"{scores.rmse:.4f}", scores.overall.rows
+        target = self._home.manifest(run).problem.target
         return api.Model(
             display_name=self._settings.name,
-            version_description=f"Run {run}: RMSE {rmse} lb on {rows:,} rows",
+            version_description=f"Run {run}: RMSE {target.amount(scores.rmse)} on {rows:,} rows",
             labels=self._names.labels(run=run, rmse=rmse.replace(".", "_"), eval_rows=str(rows)),
             artifact_uri=str(self._home.registered(run).parent),
             container_spec=api.ModelContainerSpec(

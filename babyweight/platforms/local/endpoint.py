@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from babyweight.errors import BabyweightError
-from babyweight.features import PREDICTION
 from babyweight.platforms.interface import Answer, Ask
 from babyweight.runs.home import Home
-from babyweight.runs.records import LocalEndpoint
+from babyweight.runs.records.run import LocalEndpoint
 
 _START_SECONDS = 180
 
@@ -61,7 +60,7 @@ class FolderEndpoint:
                 server.terminate()
                 cause = server.communicate()[1].strip().rpartition("\n")[2]
                 raise BabyweightError(f"The endpoint did not answer: {cause or error}") from None
-            return Answer(reply["deployedModelId"], [p[PREDICTION] for p in reply["predictions"]])
+            return Answer(reply["deployedModelId"], reply["predictions"])
 
         with server, httpx.Client(timeout=_START_SECONDS, trust_env=False) as client:
             try:

@@ -17,7 +17,7 @@ from babyweight.platforms.interface import (
 )
 from babyweight.platforms.local.endpoint import FolderEndpoint
 from babyweight.runs.home import Home
-from babyweight.runs.records import LocalEndpoint
+from babyweight.runs.records.run import LocalEndpoint
 from babyweight.settings import Settings
 from babyweight.storage import locate, make_folder, remove
 

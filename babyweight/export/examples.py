@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from babyweight.feature_types import Category, Feature
-from babyweight.features import UID
+from babyweight.problem import UID
 
 _GOLDEN_RATIO = 0.618034
 

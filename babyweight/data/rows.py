@@ -7,45 +7,43 @@ import numpy as np
 import pyarrow as pa
 
 from babyweight.conditions import Condition
-from babyweight.data import selection
-from babyweight.data.cleaning import clean
-from babyweight.data.split import HASHED_FEATURES, IDENTIFYING_COLUMNS, row_hashes
+from babyweight.data import filters, mapping
+from babyweight.data.split import row_hashes
 from babyweight.errors import UserError
-from babyweight.features import COLUMNS, TARGET
-from babyweight.runs.records import RowCounts
-from babyweight.settings import DataSettings
+from babyweight.problem import Problem
+from babyweight.runs.records.data import RowCounts
+from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import Source
 from babyweight.sources.part import Part, Request, plain_name
 
 HASH = "<hash>"
-_POUNDS_PER = {"pounds": 1.0, "ounces": 1 / 16, "grams": 1 / 453.59237, "kilograms": 1 / 0.45359237}
 
 
 @dataclass(frozen=True)
-class BirthReader:
+class RowReader:
+    problem: Problem
     settings: DataSettings
     conditions: tuple[Condition, ...] = ()
 
     @classmethod
-    def of(cls, settings: DataSettings, source: Source, today: date) -> "BirthReader":
-        return cls(settings, selection.conditions_for(settings, source.name, today))
+    def of(
+        cls, problem: Problem, settings: DataSettings, source: Source, today: date
+    ) -> "RowReader":
+        mapping.check_mapping(settings, problem)
+        return cls(problem, settings, filters.conditions_for(settings, source.name, today))
 
     def check(self, source: Source) -> None:
-        with selection.suggesting_settings(COLUMNS):
+        with mapping.suggesting_settings(self.problem.columns):
             source.check(self._request)
 
     def parts(self, source: Source) -> list[Part]:
-        with selection.suggesting_settings(COLUMNS):
+        with mapping.suggesting_settings(self.problem.columns):
             return source.parts(self._request)
 
     def prepare(self, table: pa.Table) -> tuple[pa.Table, RowCounts]:
         """The usable rows of a batch, with their hashes in the column `HASH`."""
-        wanted = selection.matching(table, self.conditions)
-        cleaned = clean(
-            selection.under_our_names(wanted, self.settings),
-            COLUMNS,
-            {TARGET.name: _POUNDS_PER[self.settings.weight_unit]},
-        )
+        wanted = filters.matching(table, self.conditions)
+        cleaned = mapping.clean_source(wanted, self.settings, self.problem.columns)
         rows = cleaned.rows.append_column(HASH, pa.array(self._hashes(wanted, cleaned.rows)))
         dropped = np.bincount(cleaned.problems + 1, minlength=len(cleaned.reasons) + 1)[1:]
         counts = RowCounts(
@@ -60,11 +58,11 @@ class BirthReader:
     @property
     def _request(self) -> Request:
         ids = self.settings.id_columns
-        return selection.request_for(
+        return mapping.request_for(
             self.settings,
-            COLUMNS,
+            self.problem.columns,
             required=ids,
-            optional=() if ids else IDENTIFYING_COLUMNS,
+            optional=() if ids else self.problem.identified_by,
             conditions=self.conditions,
         )
 
@@ -74,6 +72,6 @@ class BirthReader:
                 raise UserError(f"The id column {absent.pop()} is empty in part of the source.")
             return row_hashes({name: raw[name] for name in ids})
         return row_hashes(
-            {name: cleaned[name] for name in HASHED_FEATURES if name in cleaned.column_names}
-            | {name: raw[name] for name in IDENTIFYING_COLUMNS if name in raw.column_names}
+            {name: cleaned[name] for name in self.problem.split_by if name in cleaned.column_names}
+            | {name: raw[name] for name in self.problem.identified_by if name in raw.column_names}
         )

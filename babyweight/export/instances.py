@@ -7,7 +7,7 @@ from typing import Any
 
 from babyweight.errors import UserError
 from babyweight.feature_types import Feature, UnusableValueError
-from babyweight.features import UID
+from babyweight.problem import UID
 
 
 def read_instances(body: bytes) -> list[Any]:

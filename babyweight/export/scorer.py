@@ -10,12 +10,17 @@ import pyarrow as pa
 
 from babyweight.data.columns import distinct_rows, flat
 from babyweight.feature_types import Feature
+from babyweight.problem import Problem
 
 _INSTANCES_PER_REQUEST = 2000  # Well inside the endpoint's limit of 1.5 MB.
 
 
 class Scorer(ABC):
-    features: Sequence[Feature]
+    problem: Problem
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        return self.problem.features
 
     @abstractmethod
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:
@@ -37,9 +42,9 @@ class OnlineModel(Scorer):
     """The model behind an endpoint."""
 
     def __init__(
-        self, features: Sequence[Feature], ask: Callable[[list[dict[str, Any]]], list[float]]
+        self, problem: Problem, ask: Callable[[list[dict[str, Any]]], list[float]]
     ) -> None:
-        self.features = features
+        self.problem = problem
         self._ask = ask
 
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:

@@ -1,0 +1,65 @@
+"""A SavedModel. It carries the declarations that it was trained with."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from upath import UPath
+
+from babyweight.errors import UserError
+from babyweight.export.scorer import Scorer
+from babyweight.export.signature import SIGNATURE, input_specs
+from babyweight.problem import UID, Problem
+from babyweight.runs.records.model import Declarations
+from babyweight.storage import copy_folder, locate
+
+_EXTRAS = "assets.extra"
+
+
+def write_declarations(problem: Problem, folder: Path) -> None:
+    Declarations(problem=problem).save(locate(folder) / _EXTRAS)
+
+
+def find_model(location: UPath) -> UPath:
+    """The SavedModel at a location, or in its `1` or `model/1`."""
+    for folder in (location, location / "1", location / "model" / "1"):
+        if Declarations.find(folder / _EXTRAS):
+            return folder
+    raise UserError(f"There is no babyweight model at {location}.")
+
+
+@contextmanager
+def moved_copy(location: UPath) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy_folder(find_model(location), locate(folder))
+        yield Path(folder)
+
+
+def cause_of(error: Exception | str) -> str:
+    """The one line that matters among the pages of a TensorFlow error."""
+    lines = (line.strip() for line in str(error).splitlines())
+    causes = [line for line in lines if line and not line.startswith(("[[", "You may be"))]
+    return causes[-1] if causes else repr(error)
+
+
+class SavedModel(Scorer):
+    def __init__(self, location: UPath | Path | str) -> None:
+        location = location if isinstance(location, UPath) else locate(location)
+        with moved_copy(location) as folder:
+            self.problem = Declarations.load(locate(folder) / _EXTRAS).problem
+            try:
+                self._saved = tf.saved_model.load(str(folder))
+                self.signature = self._saved.signatures[SIGNATURE]
+            except Exception as error:  # A damaged file can raise nearly anything.
+                cause = cause_of(error)
+                raise UserError(f"The model at {location} does not load: {cause}") from None
+
+    def call(self, columns: Mapping[str, Any]) -> np.ndarray:
+        specs = input_specs(self.features)
+        inputs = {f.name: tf.constant(columns[f.name], specs[f.name].dtype) for f in self.features}
+        inputs[UID] = tf.fill(tf.shape(inputs[self.features[0].name]), "")
+        return self.signature(**inputs)[self.problem.target.prediction].numpy()

@@ -1,0 +1,15 @@
+"""The limits of the data checks and the gate."""
+
+from pydantic import Field
+
+from babyweight.settings.group import Count, Group, Share
+
+
+class CheckSettings(Group, frozen=True):
+    min_rows: Count = 500
+    max_dropped_share: Share = 0.1
+    max_shift: Share = 0.2
+    min_gain_over_baseline: Share = 0.05
+    confidence: float = Field(default=0.95, ge=0.5, lt=1)
+    slice_tolerance: Share = 0.02
+    min_slice_rows: int = Field(default=30, ge=2)

@@ -1,0 +1,31 @@
+"""Where things go on Google Cloud."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from babyweight.settings.group import Count, Group
+
+PROJECT_ID = r"[a-z][a-z0-9-]{4,28}[a-z0-9]"
+
+MachineType = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)+$")]
+Account = Annotated[str, Field(pattern=r"^[a-z0-9-]+@[a-z0-9.-]+$")]
+Image = Annotated[str, Field(pattern=r"^[a-z0-9][\w.:@/-]+$")]
+
+
+class CloudSettings(Group, frozen=True):
+    project: str | None = Field(default=None, pattern=f"^{PROJECT_ID}$")
+    region: str | None = Field(default=None, pattern=r"^[a-z]+-[a-z]+[0-9]+$")
+    bucket: str | None = Field(default=None, pattern=r"^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]$")
+    name: str = Field(default="babyweight", pattern=r"^[a-z][a-z0-9-]{1,18}[a-z0-9]$")
+    ml_image: Image | None = None
+    serving_image: Image | None = None
+    job_account: Account | None = None
+    serving_account: Account | None = None
+    subnetwork: str | None = Field(default=None, pattern=r"^[\w:./-]+$")
+    max_workers: Count = 4
+    worker_machine: MachineType = "e2-standard-2"
+    training_machine: MachineType = "e2-standard-4"
+    serving_machine: MachineType = "e2-standard-2"
+    max_replicas: Count = 2
+    gcp_conn_id: str = "google_cloud_default"

@@ -1,0 +1,60 @@
+"""However a source is divided, its rows are the same."""
+
+from unittest import mock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from babyweight.sources import lines
+from tests.rows import HEADER, INSTANCE, LINES, read_births
+from tests.serving.test_batch import scored, write
+
+DIRTY = [
+    *LINES,
+    "7.5,True,28,1,99,1",
+    ",M,28,1,40,1",
+    "6,x,0,1,40,",
+    "6.5,f,30,Twins(2),38.0,Korean",
+]
+
+
+@given(
+    chosen=st.lists(st.sampled_from(DIRTY), min_size=1, max_size=40),
+    random=st.randoms(use_true_random=False),
+    shards=st.integers(1, 4),
+    block=st.integers(1, 200),
+    part=st.integers(10, 300),
+)
+def test_nothing_depends_on_order_sharding_or_batch_size(
+    tmp_path_factory, chosen, random, shards, block, part
+):
+    whole, pieces = tmp_path_factory.mktemp("whole"), tmp_path_factory.mktemp("pieces")
+    (whole / "all.csv").write_text("\n".join([HEADER, *chosen]))
+    random.shuffle(chosen)
+    for shard in range(shards):
+        name = f"part.csv-{shard:05}-of-{shards:05}"
+        (pieces / name).write_text("\n".join([HEADER, *chosen[shard::shards], ""]))
+
+    expected, expected_counts = read_births(whole)
+    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=part):
+        found, counts = read_births(pieces)
+
+    assert sorted(found, key=str) == sorted(expected, key=str)
+    assert (counts.read, counts.dropped) == (len(chosen), expected_counts.dropped)
+
+
+@given(weeks=st.lists(st.sampled_from([25, 33, 40, 99]), max_size=40), block=st.integers(1, 400))
+def test_one_row_out_for_each_row_in_and_in_order(model, tmp_path_factory, weeks, block):
+    instances = [INSTANCE | {"uid": n, "gestation_weeks": w} for n, w in enumerate(weeks)]
+    path = write(tmp_path_factory.mktemp("rows") / "rows.csv", instances)
+    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=block * 3):
+        rows = scored(model, path)
+
+    assert [uid for uid, _, _ in rows] == [str(n) for n in range(len(weeks))]
+    for (_, weight, error), instance in zip(rows, instances, strict=True):
+        if instance["gestation_weeks"] == 99:
+            assert (weight, error) == ("", "gestation_weeks must be from 16 to 50")
+        else:
+            [alone] = model.call({name: [value] for name, value in instance.items()})
+            assert (float(weight), error) == (pytest.approx(alone, abs=1e-5), "")
