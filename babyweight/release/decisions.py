@@ -3,10 +3,11 @@
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
 from babyweight.release.gate import judge_run
+from babyweight.release.repeats import repeats
 from babyweight.release.rollout import Rollout, exclusive_rollout
 from babyweight.runs.home import Home
-from babyweight.runs.ledger import Action, Event
-from babyweight.runs.records.run import Outcome, Verdict
+from babyweight.runs.ledger import Action, Event, Ledger
+from babyweight.runs.records.run import Manifest, Outcome, Verdict
 from babyweight.runs.records.scores import Evaluated
 from babyweight.settings import Settings
 
@@ -15,6 +16,12 @@ def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
     """The model that a run is held against. Synthetic and real data say nothing of each other."""
     same_kind = live and home.manifest(live).synthetic == synthetic
     return live if same_kind else None
+
+
+def rolled_back_twin(home: Home, manifest: Manifest) -> Manifest | None:
+    """A run that was rolled back, whose model this one would only make again."""
+    earlier = (Manifest.find(home.run(run)) for run in sorted(Ledger.of(home).rolled_back))
+    return next((twin for twin in earlier if twin and repeats(home, manifest, twin)), None)
 
 
 def release(platform: Platform, run: str) -> Verdict:

@@ -46,6 +46,16 @@ class Ledger(Record):
     def runs_ever_live(self) -> set[str]:
         return {event.run for event in self.events if event.run}
 
+    @property
+    def rolled_back(self) -> set[str]:
+        """The runs that a rollback took out of service, and that nobody has named since."""
+        runs: set[str] = set()
+        for event in self.events:
+            if event.action == Action.ROLLED_BACK and event.replaced:
+                runs.add(event.replaced)
+            runs -= {event.run}
+        return runs
+
     def has_released(self, run: str) -> bool:
         return any(event.action == Action.RELEASED and event.run == run for event in self.events)
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from babyweight.settings.group import Count, Group
 
 PROJECT_ID = r"[a-z][a-z0-9-]{4,28}[a-z0-9]"
+PROBLEM_NAME = r"[a-z][a-z0-9-]{0,18}[a-z0-9]"
 
 MachineType = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)+$")]
 Account = Annotated[str, Field(pattern=r"^[a-z0-9-]+@[a-z0-9.-]+$")]
@@ -18,6 +19,7 @@ class CloudSettings(Group, frozen=True):
     region: str | None = Field(default=None, pattern=r"^[a-z]+-[a-z]+[0-9]+$")
     bucket: str | None = Field(default=None, pattern=r"^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]$")
     name: str = Field(default="babyweight", pattern=r"^[a-z][a-z0-9-]{1,18}[a-z0-9]$")
+    problem: str | None = Field(default=None, pattern=f"^{PROBLEM_NAME}$")
     ml_image: Image | None = None
     serving_image: Image | None = None
     job_account: Account | None = None

@@ -4,18 +4,17 @@ from datetime import UTC, datetime, timedelta
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
-from babyweight.release.rollout import live_run, recover_if_needed
+from babyweight.release.rollout import recover_if_needed
 from babyweight.report.page import write_report
-from babyweight.runs.ledger import Ledger
-from babyweight.runs.records.run import Manifest, Outcome, Verdict
-from babyweight.runs.records.scores import Evaluated
+from babyweight.runs.records.run import Manifest
 from babyweight.settings import Settings
 from babyweight.workflow.inputs import copy_problem_files, describe_run, digest
+from babyweight.workflow.skipping import reason_to_skip
 
 _CLOCK_SLACK = timedelta(hours=1)
 
 
-def plan(platform: Platform, settings: Settings, key: str, date: datetime) -> str:
+def plan(platform: Platform, settings: Settings, key: str, date: datetime, by: str = "") -> str:
     """Make the run's folder. The same key and inputs give the same run again."""
     now = datetime.now(UTC)
     date = date.astimezone(UTC)
@@ -28,43 +27,12 @@ def plan(platform: Platform, settings: Settings, key: str, date: datetime) -> st
     folder = platform.home.run(run)
     if Manifest.find(folder):
         return run
-    same_as = (
-        None if settings.force else _equivalent_run(platform, manifest.fingerprint, settings.deploy)
-    )
-    if same_as:
-        reason = f"The source, the settings and the code are the same as in run {same_as}."
-        Verdict(outcome=Outcome.SKIPPED, reason=reason, same_as=same_as).save(folder)
+    manifest.force, manifest.by = settings.force, by
+    if skipped := reason_to_skip(platform, manifest):
+        skipped.save(folder)
     else:
         copy_problem_files(settings, folder)
     manifest.save(folder)
-    if same_as:
+    if skipped:
         write_report(platform.home, run)
     return run
-
-
-def _equivalent_run(platform: Platform, fingerprint: str, deploy: bool) -> str | None:
-    """The last run that reached a decision, if doing it again would reach the same one."""
-    home = platform.home
-    for latest in home.runs():
-        verdict = Verdict.find(home.run(latest))
-        if verdict and verdict.outcome != Outcome.FAILED:
-            break
-    else:
-        return None
-    run = verdict.same_as or latest
-    manifest, verdict = Manifest.find(home.run(run)), Verdict.find(home.run(run))
-    if not manifest or not verdict or manifest.fingerprint != fingerprint:
-        return None
-    live = live_run(platform)
-    match verdict.outcome:
-        case _ if not deploy or live == run:
-            settled = True
-        case Outcome.RELEASED:
-            settled = live is not None  # Even after a rollback: it must not simply come back.
-        case Outcome.REJECTED | Outcome.TIED:
-            settled = Evaluated.load(home.run(run)).compared_with in (live, None)
-        case Outcome.HELD:
-            settled = Ledger.of(home).hold is not None
-        case _:
-            settled = False
-    return run if settled else None

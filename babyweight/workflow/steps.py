@@ -20,6 +20,7 @@ from babyweight.runs.records.run import Outcome, Refusal, Verdict
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import StepRecord
 from babyweight.storage import remove
+from babyweight.workflow.skipping import reason_to_skip
 
 _RECORDS: dict[JobStep, type[StepRecord]] = {
     JobStep.PREPROCESS: Preprocessed,
@@ -78,6 +79,8 @@ class Run:
         self.require_artifacts()
         with self._recording_failure():
             check_run_data(self.platform.home, self.id)
+            if skipped := reason_to_skip(self.platform, self.platform.home.manifest(self.id)):
+                skipped.save(self.folder)
 
     def deploy(self) -> Verdict:
         with self._recording_failure():

@@ -1,5 +1,6 @@
 """A whole run without Airflow, in the DAG's order."""
 
+import getpass
 import logging
 import time
 import uuid
@@ -14,9 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def run_all(platform: Platform, date: datetime | None = None) -> Run:
-    run = Run(
-        platform, plan(platform, platform.settings, uuid.uuid4().hex, date or datetime.now(UTC))
-    )
+    key, date = uuid.uuid4().hex, date or datetime.now(UTC)
+    run = Run(platform, plan(platform, platform.settings, key, date, getpass.getuser()))
     if run.decision:
         return run
     try:
@@ -32,6 +32,8 @@ def run_all(platform: Platform, date: datetime | None = None) -> Run:
 
 
 def _await_job(run: Run, step: JobStep) -> None:
+    if run.decision:
+        return
     log.info("Run %s: %s", run.id, step)
     settings = run.platform.settings
     deadline = time.monotonic() + settings.wait_seconds

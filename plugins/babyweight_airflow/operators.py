@@ -29,7 +29,8 @@ class Plan(BaseOperator):
         dag_run, platform = context["dag_run"], current_platform()
         date = dag_run.logical_date or dag_run.run_after  # A manual run may have no logical date.
         settings = settings_from_form(context["params"])
-        run = Run(platform, plan(platform, settings, dag_run.run_id, date))
+        by = dag_run.triggering_user_name or "Airflow"
+        run = Run(platform, plan(platform, settings, dag_run.run_id, date, by))
         context["ti"].xcom_push(RUN_KEY, run.id)
         self.log.info("Planned run %s", run.id)
         if (verdict := run.decision) and verdict.outcome == Outcome.SKIPPED:
@@ -40,7 +41,10 @@ class Plan(BaseOperator):
 class CheckData(BaseOperator):
     @no_retry_for_user_errors()
     def execute(self, context: Any) -> None:
-        current_run(context).check_data()
+        run = current_run(context)
+        run.check_data()
+        if (verdict := run.decision) and verdict.outcome == Outcome.SKIPPED:
+            raise AirflowSkipException(verdict.reason)
 
 
 class Deploy(BaseOperator):

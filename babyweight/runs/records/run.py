@@ -78,6 +78,10 @@ class Manifest(Record):
     previous: str | None = None
     """The latest run that had read the same source. What it lacked is new."""
     settings: dict[str, Any]
+    force: bool = False
+    """Whether it trains even if nothing has changed."""
+    by: str = ""
+    """Who started it: the user of the command, or whoever triggered the DAG."""
     jobs: list[JobRecord] = Field(default_factory=list)
 
     @classmethod
