@@ -28,10 +28,10 @@ def predict(
     model: Annotated[str | None, typer.Option(metavar="DIR", help=_MODEL_HELP)] = None,
     config: Config = None,
 ) -> None:
-    """Print uid,weight,error as CSV: one row for each row of FILE, in order."""
+    """Print uid, prediction and error as CSV: one row for each row of FILE, in order."""
+    from babyweight.export.declarations import read_problem
     from babyweight.export.scorer import OnlineModel, Scorer
     from babyweight.release.rollout import live_run
-    from babyweight.runs.records.data import Preprocessed
     from babyweight.serving.batch import predict_to_csv
     from babyweight.settings.loading import load_settings
     from babyweight.sources.catalog import open_source
@@ -56,7 +56,7 @@ def predict(
             scorer = load(platform.home.registered(live))
         else:
             ask = stack.enter_context(platform.endpoint.connect())
-            problem = Preprocessed.load(platform.home.run(live)).problem
+            problem = read_problem(platform.home.registered(live))
             scorer = OnlineModel(problem, lambda rows: ask(rows).values(problem.target.prediction))
         tally = predict_to_csv(scorer, source, settings, sys.stdout.buffer)
     if tally.unscored:
@@ -79,9 +79,12 @@ def serve(
     from babyweight.settings.loading import load_settings
     from babyweight.storage import locate
 
-    settings = load_settings(home=home)
-    if settings.platform != "local" and not model:
-        raise UserError("Vertex AI serves the live model. To serve one here, give --model.")
+    # A canary's server reads no settings, so that a mistake in them cannot stop a rollback.
+    if not model and inherited is None:
+        settings = load_settings(home=home)
+        if settings.platform != "local":
+            raise UserError("Vertex AI serves the live model. To serve one here, give --model.")
+        home = settings.home_or_default
     # Before TensorFlow loads, because Vertex AI restarts a container that is slow to listen.
     listener = _listen(host, port) if inherited is None else _inherit(inherited)
     import_tensorflow_quietly()
@@ -92,7 +95,7 @@ def serve(
     if model:
         router.route({os.environ.get("AIP_DEPLOYED_MODEL_ID", "1"): 100}, lambda _: model)
     else:
-        router.follow(Home(locate(settings.home_or_default)))
+        router.follow(Home(locate(str(home))))
     log.info("Listening on http://%s:%d", *listener.getsockname()[:2])
     http.serve(router, listener)
 

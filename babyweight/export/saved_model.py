@@ -11,25 +11,11 @@ import tensorflow as tf
 from upath import UPath
 
 from babyweight.errors import UserError
+from babyweight.export.declarations import find_model, read_problem
 from babyweight.export.scorer import Scorer
 from babyweight.export.signature import SIGNATURE, input_specs
-from babyweight.problem import UID, Problem
-from babyweight.runs.records.model import Declarations
+from babyweight.problem import UID
 from babyweight.storage import copy_folder, locate
-
-_EXTRAS = "assets.extra"
-
-
-def write_declarations(problem: Problem, folder: Path) -> None:
-    Declarations(problem=problem).save(locate(folder) / _EXTRAS)
-
-
-def find_model(location: UPath) -> UPath:
-    """The SavedModel at a location, or in its `1` or `model/1`."""
-    for folder in (location, location / "1", location / "model" / "1"):
-        if Declarations.find(folder / _EXTRAS):
-            return folder
-    raise UserError(f"There is no babyweight model at {location}.")
 
 
 @contextmanager
@@ -50,7 +36,7 @@ class SavedModel(Scorer):
     def __init__(self, location: UPath | Path | str) -> None:
         location = location if isinstance(location, UPath) else locate(location)
         with moved_copy(location) as folder:
-            self.problem = Declarations.load(locate(folder) / _EXTRAS).problem
+            self.problem = read_problem(locate(folder))
             try:
                 self._saved = tf.saved_model.load(str(folder))
                 self.signature = self._saved.signatures[SIGNATURE]

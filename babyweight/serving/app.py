@@ -1,5 +1,6 @@
 """The HTTP server. It follows Vertex AI's contract for prediction containers."""
 
+import asyncio
 import json
 import os
 import socket
@@ -17,6 +18,8 @@ from babyweight.problem import UID
 from babyweight.serving.router import Router
 
 MAX_BODY_BYTES = 1536 * 1024  # Vertex AI's limit of 1.5 MB.
+_DRAIN_SECONDS = 5
+"""How long requests in flight may take once the server is told to stop."""
 _NO_MODEL = "No model is live yet."
 
 
@@ -31,6 +34,8 @@ def create_app(router: Router) -> Starlette:
             body = await _limited_body(request)
         except ClientDisconnect:
             return Response(status_code=400)
+        except asyncio.CancelledError:
+            return _json({"error": "The server is stopping."}, 503)
         if body is None:
             return _json({"error": "The body is over 1.5 MB. Send fewer instances."}, 413)
         chosen = router.choose()
@@ -58,7 +63,12 @@ def create_app(router: Router) -> Starlette:
 
 
 def serve(router: Router, listener: socket.socket) -> None:
-    config = uvicorn.Config(create_app(router), log_level="warning", access_log=False)
+    config = uvicorn.Config(
+        create_app(router),
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
     uvicorn.Server(config).run([listener])
 
 

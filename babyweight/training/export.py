@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 import tf_keras as keras
 
-from babyweight.export.saved_model import write_declarations
+from babyweight.export.declarations import write_problem
 from babyweight.export.signature import SIGNATURE, input_specs
 from babyweight.feature_types import Category, Feature, Number
 from babyweight.problem import UID, Problem
@@ -37,7 +37,7 @@ def export(
 
     signature = tf.function(serve, autograph=False).get_concrete_function(**input_specs(features))
     tf.saved_model.save(module, str(folder), signatures={SIGNATURE: signature})
-    write_declarations(problem, folder)
+    write_problem(problem, folder)
 
 
 def _spelling_table(feature: Category) -> tf.lookup.StaticHashTable:

@@ -1,6 +1,8 @@
 """The training step."""
 
 import tempfile
+import uuid
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +13,17 @@ import tf_keras as keras
 from upath import UPath
 
 from babyweight.errors import UserError
-from babyweight.runs.home import MODEL, PROBE, TRANSFORM, TRANSFORMED, files_under, load_complete
+from babyweight.runs.home import (
+    DRAFT,
+    MODEL,
+    PROBE,
+    SCRATCH,
+    TRANSFORM,
+    TRANSFORMED,
+    files_under,
+    load_complete,
+)
+from babyweight.runs.outputs import publish
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.model import Trained
 from babyweight.settings.training import TrainingSettings
@@ -47,20 +59,30 @@ def train(settings: TrainingSettings, preprocessed: UPath, output: UPath) -> Tra
         network = build_network(transform, record.problem, spreads, record.train_rows, settings)
         history, best_epoch = fit(network, rows, settings)
         export(network, transform, record.problem, Path(scratch, MODEL))
-        remove(output / Trained.filename)
-        remove(output / MODEL)
-        copy_folder(locate(scratch) / MODEL, output / MODEL)
+        probe = tf.io.parse_example(list(tf.data.TFRecordDataset(files(f"{PROBE}-"))), spec)
+        sizes = files_under(locate(scratch), MODEL)
+        trained = Trained(
+            history=history,
+            best_epoch=best_epoch,
+            parameters=network.count_params(),
+            mean_target=spreads[target.name].mean,
+            probe_predictions=predict(network, target, probe).numpy().tolist(),
+            versions={library: version(library) for library in _LIBRARIES},
+            files=sizes,
+            checksums={n: sha256(Path(scratch, n).read_bytes()).hexdigest() for n in sizes},
+        )
+        _publish(trained, locate(scratch) / MODEL, output)
+    return trained
 
-    probe = tf.io.parse_example(list(tf.data.TFRecordDataset(files(f"{PROBE}-"))), spec)
-    return Trained(
-        history=history,
-        best_epoch=best_epoch,
-        parameters=network.count_params(),
-        mean_target=spreads[target.name].mean,
-        probe_predictions=predict(network, target, probe).numpy().tolist(),
-        versions={library: version(library) for library in _LIBRARIES},
-        files=files_under(output, MODEL),
-    ).save(output)
+
+def _publish(trained: Trained, model: UPath, output: UPath) -> None:
+    scratch = output / f"{SCRATCH}{uuid.uuid4().hex[:8]}"
+    try:
+        copy_folder(model, scratch / DRAFT / MODEL)
+        trained.save(scratch / DRAFT)
+        publish(scratch / DRAFT, output, (Trained.filename, MODEL.partition("/")[0]))
+    finally:
+        remove(scratch)
 
 
 def _spreads(rows: FoldedRows, target: str) -> dict[str, Spread]:

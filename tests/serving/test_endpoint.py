@@ -86,3 +86,15 @@ def test_a_port_in_use(client):
 def test_before_any_release_it_is_unhealthy(tmp_path):
     with server("--home", tmp_path) as client:
         assert client.get("/health").status_code == predict(client, INSTANCE).status_code == 503
+
+
+def test_half_a_request_does_not_keep_a_stopped_server_alive(tmp_path):
+    log = []
+    with socket.socket() as raw:
+        raw.settimeout(60)
+        with server("--home", tmp_path, log=log) as client:
+            raw.connect(("127.0.0.1", client.base_url.port))
+            raw.sendall(b"POST /predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
+            client.get("/health")
+        assert raw.recv(100).startswith(b"HTTP/1.1 503")
+    assert b"Traceback" not in b"".join(log)

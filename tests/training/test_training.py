@@ -1,4 +1,5 @@
 import itertools
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -73,6 +74,24 @@ def test_overfitting_stops_training_at_the_best_epoch(trained):
     assert len(result.history) == result.best_epoch + 3 < 2000
     kept = result.history[result.best_epoch - 1].holdout_rmse
     assert kept < min(epoch.holdout_rmse for epoch in result.history[-3:])
+
+
+def test_training_again_replaces_only_its_own_files(trained, tmp_path):
+    (trained / "model/1/notes.txt").write_text("mine")
+    result = train(Settings(epochs=1), trained, trained)
+    assert (trained / "model/1/notes.txt").read_text() == "mine"
+    assert "model/1/notes.txt" not in result.files
+    assert result.checksums == {
+        name: sha256((trained / name).read_bytes()).hexdigest() for name in result.files
+    }
+
+    theirs = tmp_path / "theirs/model/1/saved_model.pb"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("mine")
+    with pytest.raises(UserError, match="not on record"):
+        train(Settings(epochs=1), trained, locate(tmp_path / "theirs"))
+    assert [path for path in (tmp_path / "theirs").rglob("*") if path.is_file()] == [theirs]
+    assert theirs.read_text() == "mine"
 
 
 def test_damaged_records_are_not_trained_on(trained):

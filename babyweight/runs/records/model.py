@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from babyweight.problem import Problem
 from babyweight.runs.records.stored import Check, Record, StepRecord, with_default_problem
@@ -11,6 +11,15 @@ from babyweight.runs.records.stored import Check, Record, StepRecord, with_defau
 class Epoch(BaseModel):
     training_rmse: float
     holdout_rmse: float
+
+
+class Trial(BaseModel):
+    settings: dict[str, Any]
+    """The settings that tuning searches, as they are written in babyweight.toml."""
+    holdout_rmse: float | None
+    """None if training diverged."""
+    epochs: int
+    chosen: bool = False
 
 
 class Trained(StepRecord):
@@ -22,6 +31,10 @@ class Trained(StepRecord):
     probe_predictions: list[float]
     """The trained network's answers on the probe's transformed rows."""
     versions: dict[str, str]
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each of `files`. Format 1 has none."""
+    trials: list[Trial] = Field(default_factory=list)
+    """What tuning tried, in order. The model is that of the `chosen` trial."""
 
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,28 @@
+"""The problem that a model carries inside it. Reading it needs no TensorFlow."""
+
+from pathlib import Path
+
+from upath import UPath
+
+from babyweight.errors import UserError
+from babyweight.problem import Problem
+from babyweight.runs.records.model import Declarations
+from babyweight.storage import locate
+
+_EXTRAS = "assets.extra"
+
+
+def write_problem(problem: Problem, folder: Path) -> None:
+    Declarations(problem=problem).save(locate(folder) / _EXTRAS)
+
+
+def read_problem(location: UPath) -> Problem:
+    return Declarations.load(find_model(location) / _EXTRAS).problem
+
+
+def find_model(location: UPath) -> UPath:
+    """The SavedModel at a location, or in its `1` or `model/1`."""
+    for folder in (location, location / "1", location / "model" / "1"):
+        if Declarations.find(folder / _EXTRAS):
+            return folder
+    raise UserError(f"There is no babyweight model at {location}.")
