@@ -15,7 +15,7 @@ class Source(Protocol):
 
     @property
     def is_text(self) -> bool:
-        """Whether numbers may arrive as strings, as in CSV and in BigQuery's JSON export."""
+        """Whether the values have no types of their own, as in CSV."""
 
     def version(self) -> str:
         """Text that changes whenever the rows do, found without parsing them."""

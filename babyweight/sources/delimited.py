@@ -1,133 +1,106 @@
-"""CSV and TSV. Every cell is read as text: what it means is decided by its feature."""
+"""CSV and TSV, parsed by Arrow. Every cell is read as text: its feature decides what it means."""
 
-import csv
-import io
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from babyweight.errors import UserError
-from babyweight.sources import lines
-from babyweight.sources.file import DataFile
+from babyweight.sources import text
+from babyweight.sources.data_file import DataFile
+from babyweight.sources.header import Header, find_header
 from babyweight.sources.part import MALFORMED, Part, Request
-
-_SEPARATORS = ",\t;|"
-_MAX_TITLE_LINES = 20
 
 
 def parts(file: DataFile, request: Request) -> list[Part]:
-    head = lines.head(file)
-    # The header is the line that, with some separator, names the most columns that we want.
-    candidates = [
-        (end, separator, _cells(record, separator))
-        for end, record in _first_records(head)
-        for separator in _SEPARATORS
-        if record.strip()
-    ]
-    if not candidates:
-        raise UserError(f"{file.location} is empty.")
-    start, separator, names = max(
-        candidates, key=lambda line: (len(request.match(line[2])), len(line[2]))
+    header = find_header(file, request)
+    request.check(file.location, header.names)
+    return [partial(_read, file, header, request)]
+
+
+def _read(file: DataFile, header: Header, request: Request) -> Iterator[pa.Table]:
+    unclosed = UserError(f"{file.location} has a quote that is not closed in its row.")
+    pairs = dict(request.match(header.names))
+    wanted = {f"f{n}": pairs[name] for n, name in enumerate(header.names) if name in pairs}
+    to_skip, rest = header.end, b""
+    for block in text.blocks(file, request.encoding, text.BLOCK_BYTES):
+        block, to_skip = rest + block[to_skip:], max(to_skip - len(block), 0)
+        table, uneven, rest = _parse(block, header, list(wanted))
+        if len(rest) > text.MAX_LINE_BYTES or any("\n" in row.text for row in uneven):
+            raise unclosed
+        blank = np.zeros(len(table), bool)
+        wraps = b'"' in block and block.count(b"\n") > len(table) + len(uneven)
+        if len(header.names) > 1 and (wraps or _blank(table).any()):
+            cells = _parse(block, header, [])[0]
+            if wraps and _hides_rows(cells, block, header.separator):
+                raise unclosed
+            blank = _blank(cells)
+        table = table.rename_columns(list(wanted.values()))
+        if uneven or blank.any():
+            table = _with_malformed(table, blank, uneven, header.separator)
+            table = request.check_rows(file.location, table)
+        yield table
+    if rest:
+        raise unclosed
+
+
+def _parse(block: bytes, header: Header, columns: list[str]) -> tuple[pa.Table, list, bytes]:
+    """The rows of the header's width, the other rows, and a last row that ends inside quotes."""
+    # This makes the last row too wide, inside quotes or not, so Arrow reports where it begins.
+    ending = 'x"' + header.separator * len(header.names)
+    names = [f"f{n}" for n in range(len(header.names))]
+    uneven: list[csv.InvalidRow] = []
+    table = csv.read_csv(
+        pa.BufferReader(block := block + ending.encode()),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+        csv.ParseOptions(
+            delimiter=header.separator,
+            invalid_row_handler=lambda row: uneven.append(row) or "skip",  # type: ignore
+        ),
+        csv.ConvertOptions(
+            include_columns=columns,
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=False,
+        ),
     )
-    # The setting is for files without a header line. One that has its own is believed.
-    if request.header and not set(request.required) <= {n for _, n in request.match(names)}:
-        start, names = 0, list(request.header)
-    request.check(file.location, names)
-    return lines.parts(
-        file,
-        start=start,
-        parse=_Parser(file.location, separator, names, request),
-        quoted=True,
-        divisible=not any(map(lines.has_open_quote, head)),
-    )
+    rest = uneven.pop().text.removesuffix(ending).encode()
+    return table, uneven, rest
 
 
-def _first_records(head: list[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Each line and where it ends. A heading that wraps inside its quotes takes several lines."""
-    ends = list(accumulate(map(len, head[: 2 * _MAX_TITLE_LINES])))
-    for first in range(min(len(ends), _MAX_TITLE_LINES)):
-        for last, record in enumerate(accumulate(head[first : len(ends)]), first):
-            if not lines.has_open_quote(record):
-                yield ends[last], record
-                break
+def _blank(cells: pa.Table) -> np.ndarray:
+    """Spreadsheets save an empty row as bare separators."""
+    for column in cells.columns:
+        if not pc.any(pc.less(column, "!")).as_py():
+            return np.zeros(len(cells), bool)
+    return reduce(pc.and_, (pc.equal(pc.ascii_trim(c, " "), "") for c in cells.columns)).to_numpy()
 
 
-def _cells(line: bytes, separator: str) -> list[str]:
-    text = line[: csv.field_size_limit()].decode("utf-8-sig", errors="replace")
-    return next(csv.reader(io.StringIO(text, newline=""), delimiter=separator), [])
+def _hides_rows(cells: pa.Table, block: bytes, separator: str) -> bool:
+    """Whether two stray quotes, such as ditto marks, made one cell of the rows between them."""
+    separators, edges = cells.num_columns - 1, (separator, "\r", "\n")
+    for index, column in enumerate(cells.columns):
+        position = 0
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            position = block.find(b'"%s"' % cell.replace('"', '""').encode(), position)
+            rows = (separator * index + cell + separator * (separators - index)).split("\n")
+            ditto = cell.startswith(edges) and cell.endswith(edges)
+            if position < 0 or (ditto and {row.count(separator) for row in rows} == {separators}):
+                return True
+    return False
 
 
-@dataclass(frozen=True)
-class _Parser:
-    location: str
-    separator: str
-    names: list[str]
-    request: Request
-
-    def __call__(self, block: bytes) -> pa.Table:
-        if lines.has_open_quote(block):
-            self._require_closed_quotes(block)
-        table = self._parse(block)
-        if all(pc.any(pc.equal(column, "")).as_py() for column in table.columns):
-            # Spreadsheets save an empty row as bare separators.
-            bare = rb'(?:^|(?<=[\r\n]))(?: *(?:"")?%s)+ *(?:"")?(?=[\r\n]|\Z)'
-            table = self._parse(re.sub(bare % re.escape(self.separator.encode()), b"", block))
-        return table
-
-    def _require_closed_quotes(self, block: bytes) -> None:
-        # Arrow would take all that follows an unclosed quote for one cell.
-        text = io.StringIO(block.decode(errors="replace"), newline="")
-        try:
-            for _ in csv.reader(text, delimiter=self.separator, strict=True):
-                pass
-        except csv.Error:
-            raise UserError(f"{self.location} has a quote that is not closed.") from None
-
-    def _parse(self, block: bytes) -> pa.Table:
-        uneven_rows: list[pyarrow.csv.InvalidRow] = []
-
-        def note(row: pyarrow.csv.InvalidRow) -> str:
-            uneven_rows.append(row)
-            return "skip"
-
-        wanted = [theirs for theirs, _ in self.request.match(self.names)]
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(block or b"\n"),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=len(block) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, invalid_row_handler=note
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
-            ),
+def _with_malformed(table: pa.Table, blank: np.ndarray, uneven: list, separator: str) -> pa.Table:
+    """Put a row of nulls where each uneven row stood. Blank rows are left out."""
+    why = np.full(len(table) + len(uneven), None)
+    even, keep = np.ones((2, len(why)), bool)
+    for row in uneven:
+        why[row.number - 1] = (
+            f"the row has {row.actual_columns} fields instead of {row.expected_columns}"
         )
-        return self._with_malformed(self.request.select(table), uneven_rows)
-
-    def _with_malformed(self, table: pa.Table, uneven_rows: list[pa.csv.InvalidRow]) -> pa.Table:
-        """Put a row of nulls where each malformed line stood. Blank lines are not rows."""
-        reasons, blanks = {}, 0
-        for row in uneven_rows:
-            if not row.text.strip(f' "{self.separator}'):
-                blanks += 1
-                continue
-            reason = f"has {row.actual_columns} fields instead of {row.expected_columns}"
-            if not self.request.keep_malformed:
-                raise UserError(f"{self.location} is cut short or malformed: a row {reason}.")
-            reasons[row.number - 1 - blanks] = f"the row {reason}"
-        if not reasons:
-            return table
-        malformed = np.zeros(table.num_rows + len(reasons), bool)
-        malformed[list(reasons)] = True
-        table = table.take(pa.array(np.cumsum(~malformed) - 1, mask=malformed))
-        why = pa.array(list(reasons.values())).take(
-            pa.array(np.cumsum(malformed) - 1, mask=~malformed)
-        )
-        return table.append_column(MALFORMED, why)
+        even[row.number - 1], keep[row.number - 1] = False, bool(row.text.strip(f' "{separator}'))
+    keep[even] = ~blank
+    table = table.take(pa.array(np.cumsum(even) - 1, mask=~even))
+    return table.append_column(MALFORMED, pa.array(why, pa.string())).filter(keep)

@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from babyweight.sources.file import DataFile
+from babyweight.sources.data_file import DataFile
 from babyweight.sources.part import BATCH_ROWS, Part, Request
 
 

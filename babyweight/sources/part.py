@@ -1,7 +1,9 @@
 """What every kind of source is asked for, and what it gives back."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -27,7 +29,7 @@ class MissingColumnsError(UserError):
     @property
     def found_data(self) -> bool:
         """Whether the "names" look like a row of values, which a message must not repeat."""
-        return any(name.strip().replace(".", "").isdigit() for name in self.found)
+        return looks_like_values(self.found)
 
     def __str__(self) -> str:
         lack = f"{self.args[0]} has no column {', '.join(self.missing)}."
@@ -36,6 +38,10 @@ class MissingColumnsError(UserError):
         shown = ", ".join(repr(name[:30]) for name in self.found[:8])
         more = f" and {len(self.found) - 8} more" if len(self.found) > 8 else ""
         return f"{lack} It has {shown}{more}."
+
+
+def looks_like_values(names: Sequence[str]) -> bool:
+    return any(name.strip().replace(".", "").isdigit() for name in names)
 
 
 def plain_name(column: str) -> str:
@@ -57,23 +63,66 @@ class Request:
     conditions: tuple[Condition, ...] = ()
     """A source may use these to read less. The caller still applies them."""
     keep_malformed: bool = False
+    expected: tuple[str, ...] = ()
+    """Optional columns that a table must have, though JSON objects and Examples need not."""
+    verbatim: bool = False
+    """Keep bytes as bytes and JSON as JSON, and tell `t` from `T` where the source has both."""
+    others: bool = False
+    """Also read the columns that are not named here."""
 
-    def match(self, found: Iterable[str]) -> list[tuple[str, str]]:
+    def match(self, found: Sequence[str]) -> list[tuple[str, str]]:
         """Pairs of the source's name and the request's name, for the columns to read."""
-        wanted = {plain_name(name): name for name in (*self.optional, *self.required)}
-        if not wanted:
+        named = {*self.optional, *self.required}
+        if self.others or not named:
             return [(name, name.strip()) for name in found if name.strip()]
-        return [(name, wanted[plain_name(name)]) for name in found if plain_name(name) in wanted]
+        exact = {name: name for name in named.intersection(found) if self.verbatim}
+        plain = {plain_name(n): n for n in (*self.optional, *self.required) if n not in exact}
+        pairs = ((name, exact.get(name) or plain.get(plain_name(name))) for name in found)
+        return [(theirs, ours) for theirs, ours in pairs if ours]
 
-    def check(self, source: str, found: Sequence[str]) -> None:
-        names = [ours for _, ours in self.match(found)]
-        if missing := [name for name in self.required if name not in names]:
-            raise MissingColumnsError(source, missing, found)
-        if doubled := [name for name in names if names.count(name) > 1]:
-            raise UserError(f"{source} has more than one column named {doubled[0]}.")
+    def missing(self, found: Sequence[str], records: bool = True) -> list[str]:
+        names = {ours for _, ours in self.match(found)}
+        return [n for n in (*self.required, *(() if records else self.expected)) if n not in names]
+
+    def count(self, found: Sequence[str]) -> int:
+        return len({ours for _, ours in self.match(found)} & {*self.optional, *self.required})
+
+    def check(self, source: str, found: Sequence[str], records: bool = False) -> None:
+        missing = self.missing(found, records)
+        if missing or not self.match(found):
+            raise MissingColumnsError(source, missing or self.optional or ["with a name"], found)
+        self.check_doubles(source, found)
+
+    def check_doubles(self, source: str, found: Sequence[str]) -> None:
+        for name, count in Counter(ours for _, ours in self.match(found)).items():
+            if count > 1:
+                raise UserError(f"{source} has more than one column named {name}.")
+
+    def check_rows(self, source: str, table: pa.Table) -> pa.Table:
+        """Refuse or keep the rows that the column `MALFORMED` gives a reason for."""
+        if not len(reasons := table[MALFORMED].drop_null()):
+            return table.drop_columns(MALFORMED)
+        if not self.keep_malformed:
+            raise UserError(
+                f"{source} is cut short or malformed: a{str(reasons[0]).removeprefix('the')}."
+            )
+        return table
 
     def select(self, table: pa.Table) -> pa.Table:
-        return pa.table({ours: table[theirs] for theirs, ours in self.match(table.column_names)})
+        columns = {ours: table[theirs] for theirs, ours in self.match(table.column_names)}
+        absent = {name: pa.nulls(len(table)) for name in self.missing(table.column_names)}
+        return pa.table(
+            {n: c if self.verbatim else _readable(c) for n, c in columns.items()} | absent
+        )
+
+
+def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Bytes as the text that they hold, or else in hexadecimal."""
+    if not re.match(r"\w*binary|extension<arrow.uuid", str(column.type)):
+        return column
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.string())
+    return pa.array([v.hex() if isinstance(v, bytes) else v and str(v) for v in column.to_pylist()])
 
 
 def in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from babyweight.sources import lines
+from babyweight.sources import text
 from tests.rows import HEADER, INSTANCE, LINES, read_births
 from tests.serving.test_batch import scored, write
 
@@ -24,10 +24,9 @@ DIRTY = [
     random=st.randoms(use_true_random=False),
     shards=st.integers(1, 4),
     block=st.integers(1, 200),
-    part=st.integers(10, 300),
 )
 def test_nothing_depends_on_order_sharding_or_batch_size(
-    tmp_path_factory, chosen, random, shards, block, part
+    tmp_path_factory, chosen, random, shards, block
 ):
     whole, pieces = tmp_path_factory.mktemp("whole"), tmp_path_factory.mktemp("pieces")
     (whole / "all.csv").write_text("\n".join([HEADER, *chosen]))
@@ -37,7 +36,7 @@ def test_nothing_depends_on_order_sharding_or_batch_size(
         (pieces / name).write_text("\n".join([HEADER, *chosen[shard::shards], ""]))
 
     expected, expected_counts = read_births(whole)
-    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=part):
+    with mock.patch.multiple(text, BLOCK_BYTES=block):
         found, counts = read_births(pieces)
 
     assert sorted(found, key=str) == sorted(expected, key=str)
@@ -48,7 +47,7 @@ def test_nothing_depends_on_order_sharding_or_batch_size(
 def test_one_row_out_for_each_row_in_and_in_order(model, tmp_path_factory, weeks, block):
     instances = [INSTANCE | {"uid": n, "gestation_weeks": w} for n, w in enumerate(weeks)]
     path = write(tmp_path_factory.mktemp("rows") / "rows.csv", instances)
-    with mock.patch.multiple(lines, BLOCK_BYTES=block, PART_BYTES=block * 3):
+    with mock.patch.multiple(text, BLOCK_BYTES=block):
         rows = scored(model, path)
 
     assert [uid for uid, _, _ in rows] == [str(n) for n in range(len(weeks))]

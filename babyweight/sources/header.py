@@ -1,0 +1,59 @@
+"""Which row of a delimited file is its header: the first to name the requested columns."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice
+from statistics import mode
+
+from babyweight.errors import UserError
+from babyweight.sources import text
+from babyweight.sources.data_file import DataFile
+from babyweight.sources.part import Request, looks_like_values
+
+_HEADER_ROWS = 20
+_SAMPLE_LINES = 200
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    separator: str
+    start: int
+    end: int
+    fits: bool = False
+    """Unlike a title, it is as wide as the rows below it and names at least half their cells."""
+
+
+def find_header(file: DataFile, request: Request) -> Header:
+    if request.separator and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', request.separator):
+        raise UserError('separator must be one ASCII mark or space, like ";" or "\\t".')
+    head = b"".join(islice(text.blocks(file, request.encoding, text.HEAD_BYTES), 2))
+    lines = head.splitlines(keepends=True)[:_SAMPLE_LINES]
+    rows = [row for separator in request.separator or ",\t;|" for row in _rows(lines, separator)]
+    if not rows:
+        raise UserError(f"{file.location} is empty.")
+    # Each row is split by the separator that makes the most of it, the first among equals.
+    rows.sort(key=lambda row: (request.count(row.names), len(row.names)), reverse=True)
+    best = {row.start: row for row in reversed(rows)}.values()
+    header = max(best, key=lambda row: (request.count(row.names), row.fits, -row.start))
+    # The setting is for files without a header line. One that has its own is believed.
+    if request.header and request.missing(header.names):
+        return replace(header, names=list(request.header), end=0)
+    return header
+
+
+def _rows(lines: list[bytes], separator: str) -> Iterator[Header]:
+    offsets = [0, *accumulate(map(len, lines))]
+    reader, rows, start = csv.reader(map(bytes.decode, lines), delimiter=separator), [], 0
+    with suppress(csv.Error):  # A cell too long to be a name.
+        for names in islice(reader, 2 * _HEADER_ROWS):
+            if "".join(names).strip():
+                rows.append(Header(names, separator, start, offsets[reader.line_num]))
+            start = offsets[reader.line_num]
+    for index, row in enumerate(rows[:_HEADER_ROWS]):
+        width = mode(len(below.names) for below in rows[index + 1 :] or rows)
+        fits = len(row.names) == width <= 2 * sum(map(bool, row.names))
+        yield replace(row, fits=fits and not (index and looks_like_values(row.names)))

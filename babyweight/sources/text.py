@@ -1,0 +1,38 @@
+"""A text file, as blocks of whole lines in UTF-8."""
+
+import codecs
+from collections.abc import Iterator
+
+from babyweight.errors import UserError
+from babyweight.sources.data_file import DataFile
+
+HEAD_BYTES = 1 << 20
+BLOCK_BYTES = 8 << 20
+MAX_LINE_BYTES = 16 << 20
+
+
+def blocks(file: DataFile, encoding: str | None, size: int) -> Iterator[bytes]:
+    encoding, rest, first = encoding or "UTF-8", b"", True
+    with file.open() as stream:
+        try:
+            "\n".encode(encoding)  # Refuses a name that is not that of a text encoding.
+            for text in codecs.iterdecode(iter(lambda: stream.read(size), b""), encoding):
+                if first and "\0" in text[:8]:  # A workbook, or UTF-16 without its mark.
+                    raise UnicodeError
+                block, first = rest + text.removeprefix("\ufeff" * first).encode(), False
+                end = max(newline := block.rfind(b"\n"), block.rfind(b"\r", newline + 1)) + 1
+                if len(rest := block[end:]) > MAX_LINE_BYTES:
+                    raise UserError(
+                        f"{file.location} has a line of over {MAX_LINE_BYTES >> 20} MB."
+                    )
+                if end:
+                    yield block[:end]
+        except LookupError:
+            raise UserError(f"encoding: {encoding} is not a text encoding.") from None
+        except UnicodeError:
+            raise UserError(
+                f"{file.location} is not {encoding} text. Save it as CSV UTF-8, or name its "
+                'encoding in babyweight.toml, like encoding = "cp1252" or "utf-16".'
+            ) from None
+    if rest:
+        yield rest + b"\n"
