@@ -123,6 +123,7 @@ bundle: ## Put what Composer needs in build/composer
 	mkdir -p "$(BUNDLE)/plugins"
 	tar -c --exclude=__pycache__ dags plugins | tar -x -C "$(BUNDLE)"
 	tar -c --exclude=__pycache__ babyweight | tar -x -C "$(BUNDLE)/plugins"
+	-git describe --always --dirty --abbrev=40 --exclude='*' > "$(BUNDLE)/plugins/babyweight/COMMIT"
 	echo '*' > "$(BUNDLE)/plugins/babyweight/.airflowignore"
 
 # The packages go first, so that a DAG never arrives before the code that it imports.

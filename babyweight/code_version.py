@@ -1,6 +1,8 @@
 """Which code this is. It decides whether a run can be skipped, and tags the images."""
 
 import hashlib
+import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -14,3 +16,15 @@ def code_version() -> str:
     for path in sorted(package.rglob("*.py")):
         digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
     return f"{babyweight.__version__}-{digest.hexdigest()[:12]}"
+
+
+def git_commit(folder: Path) -> str | None:
+    """The commit of the checkout around `folder`, or the one that `make bundle` wrote down."""
+    if (noted := Path(babyweight.__file__).with_name("COMMIT")).exists():
+        return noted.read_text().strip() or None
+    if not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return (
+        subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip() or None
+    )

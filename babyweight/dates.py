@@ -35,4 +35,4 @@ def read_date(text: str, date_format: str | None = None) -> date | None:
 
 
 def _parsed(text: str, default: datetime, day_first: bool) -> date:
-    return parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
+    return parser.parse(text.upper(), default=default, dayfirst=day_first, ignoretz=True).date()

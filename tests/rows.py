@@ -34,5 +34,5 @@ def read_births(location, project=None, **settings):
     source = open_source(str(location), project)
     reader = RowReader.of(PROBLEM, DataSettings(**settings), source, TODAY)
     prepared = [reader.prepare(table) for part in reader.parts(source) for table in part()]
-    rows = pa.concat_tables(rows for rows, _ in prepared).to_pylist() if prepared else []
-    return rows, sum((counts for _, counts in prepared), RowCounts())
+    rows = pa.concat_tables(batch.rows for batch in prepared).to_pylist() if prepared else []
+    return rows, sum((batch.counts for batch in prepared), RowCounts())

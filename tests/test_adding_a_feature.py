@@ -20,7 +20,8 @@ SMOKING = (
 
 
 def run_with(site, feature, births, folder, *flags):
-    env = site.env | package_with(*feature, folder)
+    # The feature's effect is put into the weights, which the data checks rightly notice.
+    env = site.env | package_with(*feature, folder) | {"BABYWEIGHT_MAX_SHIFT": "1"}
     pyarrow.csv.write_csv(births, folder / "births.csv")
     babyweight("run", "--source", folder / "births.csv", *flags, env=env)
     return site.json("explain")  # With the package as it is, which does not know the feature.

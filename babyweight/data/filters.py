@@ -1,6 +1,7 @@
 """Which of a source's rows count."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,7 +10,6 @@ import pyarrow.compute as pc
 
 from babyweight.conditions import Condition, parse_filter
 from babyweight.data.columns import as_numbers, as_text, distinct
-from babyweight.errors import UserError
 from babyweight.features import PUBLIC_TABLE, PUBLIC_TABLE_FILTER
 from babyweight.settings.data import DataSettings
 from babyweight.sources.part import plain_name
@@ -20,16 +20,34 @@ _COMPARISONS = {
 }  # fmt: skip
 
 
-def conditions_for(settings: DataSettings, source: str, today: date) -> tuple[Condition, ...]:
-    """The filter, and the window of whole days that ends before `today`."""
+def filter_for(settings: DataSettings, source: str) -> tuple[Condition, ...]:
     default = PUBLIC_TABLE_FILTER if source == PUBLIC_TABLE else ""
-    conditions = parse_filter(default if settings.filter is None else settings.filter)
-    if settings.date_column:
-        conditions += (Condition(settings.date_column, "<", today),)
-        if settings.window_days:
-            first_day = today - timedelta(days=settings.window_days)
-            conditions += (Condition(settings.date_column, ">=", first_day),)
-    return conditions
+    return parse_filter(default if settings.filter is None else settings.filter)
+
+
+@dataclass(frozen=True)
+class Window:
+    """The whole days before `end`, from `start` if there is one."""
+
+    column: str
+    start: date | None
+    end: date
+
+    @classmethod
+    def of(cls, settings: DataSettings, today: date) -> "Window | None":
+        if not settings.date_column:
+            return None
+        start = today - timedelta(days=settings.window_days) if settings.window_days else None
+        return cls(settings.date_column, start, today)
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        since = [Condition(self.column, ">=", self.start)] if self.start else []
+        return (Condition(self.column, "<", self.end), *since)
+
+    def excludes(self, days: np.ndarray) -> np.ndarray:
+        """A row with no date is not outside the window: it is unusable, and must be counted."""
+        return (days >= np.datetime64(self.end)) | (days < np.datetime64(self.start or date.min))
 
 
 def matching(table: pa.Table, conditions: Sequence[Condition]) -> pa.Table:
@@ -42,17 +60,10 @@ def matching(table: pa.Table, conditions: Sequence[Condition]) -> pa.Table:
 
 
 def _operands(values: pa.Array, condition: Condition) -> list[pa.Array | str | float]:
-    if isinstance(condition.value, date):
-        days = pc.utf8_slice_codeunits(as_text(values), 0, 10)
-        unclear = days.filter(pc.invert(pc.match_substring_regex(days, r"^\d{4}-\d\d-\d\d$")))
-        if len(unclear):
-            raise UserError(
-                f"{condition.column} holds {unclear[0]}, which is not a YYYY-MM-DD date."
-            )
-        return [days, condition.value.isoformat()]
     if isinstance(condition.value, bool):
         return [as_text(values), str(condition.value).lower()]
     if isinstance(condition.value, str):
         return [pc.utf8_trim_whitespace(values.cast(pa.string())), condition.value]
+    assert not isinstance(condition.value, date), "only a window has dates"
     numbers = as_numbers(values)
     return [pa.array(numbers, mask=np.isnan(numbers)), float(condition.value)]

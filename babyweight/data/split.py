@@ -20,6 +20,10 @@ def row_hashes(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> np.ndarray:
     return hash_array(np.sum([_hashes(name, flat(c)) for name, c in columns.items()], axis=0))
 
 
+def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return hash_array(first + second)
+
+
 def is_evaluation(hashes: np.ndarray) -> np.ndarray:
     # The low bits, because sampling uses the high ones.
     return hashes.astype(np.uint32) < 2**32 * EVALUATION_PERCENT // 100

@@ -1,53 +1,114 @@
-"""A staged shard's training and evaluation sides, and the raw rows that are kept of each."""
+"""A partition's training and evaluation sides: transformed, and raw for the later steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from apache_beam.utils.shared import Shared
 from upath import UPath
 
 from babyweight.data.profile import profile
 from babyweight.data.rows import HASH
 from babyweight.data.split import is_evaluation
 from babyweight.errors import UserError
-from babyweight.preprocessing.sampling import Cut
-from babyweight.preprocessing.staging import Shard
-from babyweight.preprocessing.summary import Summary
-from babyweight.problem import Problem
-from babyweight.runs.home import PROBE, RAW
+from babyweight.feed.judge import SPAN, UNSEEN
+from babyweight.preprocessing.census import Census
+from babyweight.preprocessing.folded import transform_folded
+from babyweight.preprocessing.job import Job
+from babyweight.runs.home import DEBUG, PROBE, RAW, TRANSFORMED
+from babyweight.runs.records.data import Histogram
+from babyweight.runs.records.scores import RECENT
+from babyweight.storage import make_folder
 
 PROBE_ROWS = 512
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def _side(rows: pa.Table, side: str) -> pa.Table:
-    chosen = is_evaluation(rows[HASH].to_numpy()) == (side == "eval")
-    return rows.drop_columns(HASH).take(np.flatnonzero(chosen))
+@dataclass(frozen=True)
+class Written:
+    train_rows: int
+    eval_rows: int
+    profile: dict[str, Histogram]
+    """Only of the first partition, which is a random share of the rows."""
+    sample: pa.Table
 
 
-def read_side(shard: Shard, side: str, cut: Cut) -> Iterator[pa.Table]:
-    if rows := _side(cut.read(shard), side):
-        yield rows
+def training_rows(census: Census, job: Job) -> Iterator[pa.Table]:
+    """In one sequence, because an analyzer's sums and sketches depend on their order."""
+    found = False
+    for partition, quota in zip(census.partitions, census.quotas, strict=True):
+        if quota and (rows := _sides(partition.read()[:quota])[0]):
+            found = True
+            yield _declared(rows, job)
+    if not found:
+        raise UserError("Too few rows: none of them falls on the training side.")
 
 
-def write_probe(_: None, shards: list[Shard], cut: Cut, output: UPath) -> pa.Table:
-    for shard in sorted(shards, key=lambda shard: shard.path.name):
-        if rows := _side(cut.read(shard), "train"):
-            # Spread over the shard, in case the source is sorted.
-            probe = rows.take(list(range(0, len(rows), -(-len(rows) // PROBE_ROWS))))
-            _write_parquet(probe, output / f"{PROBE}.parquet")
-            return probe
-    raise UserError("Too few rows: none of them falls on the training side.")
+def write_sides(
+    number: int, census: Census, job: Job, saved: str, cache: Shared, draft: UPath
+) -> Written:
+    """File names follow from the partition, so a second attempt writes the same files."""
+    rows, quota = census.partitions[number].read(), census.quotas[number]
+    training, evaluation = _sides(rows[:quota])
+    shard = f"{number:05}-of-{np.count_nonzero(census.quotas):05}"
+
+    def write_transformed(side: pa.Table, name: str) -> None:
+        batches = (
+            [transform_folded(_declared(side, job), job.problem, saved, cache)] if side else []
+        )
+        _write(
+            (piece for batch in batches for piece in batch.records()), draft / f"{name}.tfrecords"
+        )
+        if job.settings.debug:
+            _write(
+                (batch.text() for batch in batches),
+                draft / DEBUG / f"{name.partition('/')[2]}.jsonl",
+            )
+
+    if quota:
+        write_transformed(training, f"{TRANSFORMED}/train-{shard}")
+        write_transformed(evaluation, f"{TRANSFORMED}/eval-{shard}")
+        recent = pa.array(census.is_recent.take(evaluation[SPAN].to_numpy()))
+        kept = evaluation.drop_columns(SPAN).append_column(RECENT, recent)
+        write_parquet(kept, draft / RAW / f"eval-{shard}.parquet")
+    if number == 0:
+        probe = _declared(training, job).take(
+            np.arange(0, len(training), len(training) // PROBE_ROWS + 1)
+        )
+        write_parquet(probe, draft / f"{PROBE}.parquet")
+        write_transformed(probe, f"{PROBE}-00000-of-00001")
+    histograms = {} if number else profile(training, job.problem.columns)
+    return Written(len(training), len(evaluation), histograms, _sample(rows, census))
 
 
-def keep_evaluation_rows(shard: Shard, cut: Cut, problem: Problem, output: UPath) -> Summary:
-    rows = cut.read(shard)
-    training, evaluation = _side(rows, "train"), _side(rows, "eval")
-    path = output / RAW / f"eval-{shard.path.stem}.parquet"
-    _write_parquet(evaluation, path)
-    return Summary(shard.counts, len(training), len(evaluation), profile(training, problem.columns))
-
-
-def _write_parquet(rows: pa.Table, path: UPath) -> None:
+def write_parquet(rows: pa.Table, path: UPath) -> None:
+    make_folder(path.parent)
     with path.open("wb") as file:
         pq.write_table(rows, file, write_statistics=False)
+
+
+def _sides(rows: pa.Table) -> tuple[pa.Table, pa.Table]:
+    unseen = is_evaluation(rows[HASH].to_numpy())
+    return rows.take(np.flatnonzero(~unseen)), rows.take(np.flatnonzero(unseen))
+
+
+def _declared(rows: pa.Table, job: Job) -> pa.Table:
+    return rows.select([feature.name for feature in job.problem.columns])
+
+
+def _sample(rows: pa.Table, census: Census) -> pa.Table:
+    """By position and not by hash, or equal rows would all be in it or all out."""
+    spans = rows[SPAN].to_numpy()
+    chosen = np.arange(len(rows)) * _GOLDEN_RATIO % 1 < census.sample_rates.take(spans)
+    sample = rows.take(np.flatnonzero(chosen))
+    unseen = pa.array(is_evaluation(sample[HASH].to_numpy()))
+    return sample.drop_columns(HASH).append_column(UNSEEN, unseen)
+
+
+def _write(pieces: Iterable[bytes], path: UPath) -> None:
+    make_folder(path.parent)
+    with path.open("wb") as file:
+        for piece in pieces:
+            file.write(piece)

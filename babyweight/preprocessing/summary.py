@@ -1,75 +1,48 @@
-"""The two ends of the birth-weight job's output: may it begin, and what did it come to?"""
+"""The job's last step: put what it found on record, and publish its output."""
 
-import logging
-from dataclasses import dataclass, field
-
+import pyarrow as pa
 from upath import UPath
 
-from babyweight.errors import UserError
-from babyweight.preprocessing.sampling import Cut
-from babyweight.preprocessing.staging import Shard
-from babyweight.problem import Problem, Target
+from babyweight.feed.judge import SPAN
+from babyweight.preprocessing.census import Census
+from babyweight.preprocessing.job import Job
+from babyweight.preprocessing.partitions import Layout
+from babyweight.preprocessing.sides import Written, write_parquet
+from babyweight.preprocessing.survey import SAMPLE, survey
 from babyweight.runs.home import DEBUG, DRAFT, RAW, TRANSFORM, TRANSFORMED, files_under
 from babyweight.runs.outputs import publish
-from babyweight.runs.records.data import Histogram, Preprocessed, RowCounts
-from babyweight.storage import make_folder, remove
+from babyweight.runs.records.data import Preprocessed
+from babyweight.storage import remove
 
 REPLACES = (Preprocessed.filename, TRANSFORMED, TRANSFORM, RAW, DEBUG)
 
-log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Summary:
-    rows: RowCounts = field(default_factory=RowCounts)
-    train_rows: int = 0
-    eval_rows: int = 0
-    profile: dict[str, Histogram] = field(default_factory=dict)
-
-    def __add__(self, other: "Summary") -> "Summary":
-        both = {k: h + other.profile[k] for k, h in self.profile.items() if k in other.profile}
-        return Summary(
-            self.rows + other.rows,
-            self.train_rows + other.train_rows,
-            self.eval_rows + other.eval_rows,
-            self.profile | other.profile | both,
-        )
-
-
-def begin(cut: Cut, shards: list[Shard], problem: Problem, output: UPath) -> Cut:
-    """The last moment at which bad input leaves an earlier job's output as it was."""
-    counts = sum((shard.counts for shard in shards), RowCounts())
-    if not counts.usable:
-        raise UserError(f"No usable rows: {_why_none(counts, problem.target)}.")
-    make_folder(output / RAW)
-    log.info("Analyzing and transforming %s usable rows", f"{counts.usable:,}")
-    return cut
-
-
-def _why_none(counts: RowCounts, target: Target) -> str:
-    if not counts.read:
-        return "the source has no rows"
-    if not counts.considered:
-        return f"the filter or the date window excludes all {counts.read:,}"
-    advice = ""
-    if f"{target.name} {target.rule}" in counts.dropped and target.source_units:
-        unit = next(iter(target.source_units))
-        advice = f'. For {unit}, set weight_unit = "{unit}"'
-    return counts.explain_drops() + advice
-
-
-def finish(
-    summary: Summary, problem: Problem, output: UPath, scratch: UPath, *written: object
-) -> None:
-    # Part of the graph, because a Flex Template's launcher has exited before the job starts.
-    draft = scratch / DRAFT
-    Preprocessed(
-        rows=summary.rows,
-        train_rows=summary.train_rows,
-        eval_rows=summary.eval_rows,
-        profile=summary.profile,
-        problem=problem,
+def summarize(
+    census: Census, layout: Layout, written: list[Written], job: Job, draft: UPath
+) -> Preprocessed:
+    sample = pa.concat_tables(part.sample for part in written).combine_chunks()
+    names = pa.DictionaryArray.from_arrays(sample[SPAN].combine_chunks(), layout.spans)
+    sample = sample.drop_columns(SPAN).append_column(SPAN, names)
+    write_parquet(sample, draft / SAMPLE)
+    present = frozenset().union(*(shard.columns for shard in layout.shards))
+    lacking = job.reader.live.lacking(present) if job.reader.live else []
+    left_out = sum(span.rows for span in census.feed.left_out.values())
+    return Preprocessed(
+        rows=layout.counts.model_copy(
+            update={"filtered_out": layout.counts.filtered_out + left_out}
+        ),
+        train_rows=sum(part.train_rows for part in written),
+        eval_rows=sum(part.eval_rows for part in written),
+        profile=next(part.profile for part in written if part.profile),
+        problem=job.problem,
+        feed=survey(census.feed, sample, lacking, job) if job.manifest else census.feed,
+        hashed_columns=job.reader.hashed_columns(present),
+        lacking=lacking,
         files=files_under(draft, TRANSFORMED, TRANSFORM, RAW),
     ).save(draft)
-    publish(draft, output, REPLACES)
+
+
+def finish(_: Preprocessed, output: UPath, scratch: UPath) -> None:
+    # Part of the graph, because a Flex Template's launcher has exited before the job starts.
+    publish(scratch / DRAFT, output, REPLACES)
     remove(scratch)

@@ -1,29 +1,74 @@
-"""Is this data fit to train on? A new data check is added here."""
+"""Is this data fit to train on? A new check of the data as a whole is added here."""
 
 import math
 from collections.abc import Iterator
-from itertools import accumulate
 
 from babyweight.errors import UserError
+from babyweight.feed import rhythm
+from babyweight.feed.earlier import EarlierRun
+from babyweight.release.acceptance import accept, acceptances
 from babyweight.runs.home import Home
-from babyweight.runs.records.data import DataChecked, Histogram, Preprocessed
+from babyweight.runs.records.data import (
+    NO_DATE,
+    Anomaly,
+    DataChecked,
+    Feed,
+    Histogram,
+    Preprocessed,
+)
 from babyweight.runs.records.stored import Check
 from babyweight.settings import Settings
 from babyweight.settings.checks import CheckSettings
 
 _NOISE = 1.95
 """Times the sampling scale: a gap that two samples of one population exceed once in 1,000."""
+_MAX_REPORTED = 8
 
 
 def check_run_data(home: Home, run: str) -> None:
     """Put the checks on record, and raise if any has failed."""
     manifest, folder = home.manifest(run), home.run(run)
-    settings = Settings.model_validate(manifest.settings)
-    live = Preprocessed.load(home.run(manifest.reference)) if manifest.reference else None
-    checks = list(data_checks(Preprocessed.load(folder), live, settings))
-    DataChecked(checks=checks, compared_with=manifest.reference).save(folder)
-    if failed := [str(check) for check in checks if not check.passed]:
-        raise UserError(f"The data failed its checks. {'. '.join(failed)}.")
+    settings, today = Settings.model_validate(manifest.settings), manifest.as_of.date()
+    data, live = Preprocessed.load(folder), EarlierRun.find(home, manifest.reference)
+    checks = list(data_checks(data, live.data if live else None, settings))
+    if feed := data.feed:
+        checks += rhythm.freshness(feed, today, live, settings)
+        checks += rhythm.undated(data, today, live, settings.max_dropped_share)
+        checks += rhythm.losses(manifest, data, live, settings)
+        checks += feed.anomalies or _no_anomaly(feed)
+
+    anomalies = [check for check in checks if isinstance(check, Anomaly)]
+    if anomalies and settings.max_shift == 1:
+        accept(home, run, anomalies, "The run was asked to accept any shift.", manifest.by)
+    accepted = acceptances(home) if anomalies else {}
+    for anomaly in anomalies:
+        if granted := accepted.get(anomaly.key):
+            anomaly.passed = True
+            anomaly.value += (
+                f". Accepted by {granted.by} on {granted.at:%Y-%m-%d}: {granted.reason}"
+            )
+    stopped_by = [anomaly for anomaly in anomalies if not anomaly.passed]
+    DataChecked(checks=checks, compared_with=manifest.reference, stopped_by=stopped_by).save(folder)
+    if failed := [check for check in checks if not check.passed]:
+        raise UserError(_explained(failed, stopped_by))
+
+
+def _no_anomaly(feed: Feed) -> list[Check]:
+    rows = sum(feed.spans[name].rows for name in feed.new)
+    names = ", ".join(feed.new if len(feed.new) < 4 else [feed.new[0], "...", feed.new[-1]])
+    value = f"none in {rows:,} rows" + (f" ({names})" if names else "")
+    return [Check(name="Anomalies in new rows", passed=True, value=value, limit="none")]
+
+
+def _explained(failed: list[Check], stopped_by: list[Anomaly]) -> str:
+    shown = ". ".join(map(str, failed[:_MAX_REPORTED]))
+    more = len(failed) - _MAX_REPORTED
+    message = f"The data failed its checks. {shown}."
+    if more > 0:
+        message += f" `babyweight explain` lists {more} more."
+    if stopped_by:
+        message += " Fix the data, name it in leave_out, or if it is real, run `babyweight accept`."
+    return message
 
 
 def data_checks(
@@ -37,7 +82,9 @@ def data_checks(
         limit=f"at least {settings.min_rows:,}",
     )
     counts = data.rows
-    dropped = 1 - counts.usable / counts.considered
+    # Rows with no date never leave a window, so those that the live model's run had do not count.
+    old = min(run.rows.dropped.get(NO_DATE, 0) for run in (data, live)) if live else 0
+    dropped = 1 - counts.usable / (counts.considered - old)
     yield Check(
         name="Rows dropped",
         passed=dropped <= settings.max_dropped_share,
@@ -51,20 +98,29 @@ def data_checks(
             value=f"{count / counts.considered:.1%}",
             limit=f"at most {settings.max_dropped_share:.0%}",
         )
+    expected = data.feed.constant_columns if data.feed and len(data.feed.spans) > 1 else ()
     for name, histogram in data.profile.items():
-        if live and name in live.profile:
-            yield _shift(name, histogram, live.profile[name], settings.max_shift)
+        if live and name in live.profile and name not in expected:
+            check = _shift(name, histogram, live.profile[name], settings.max_shift)
+            # Accepted until another model is live, whose data is then the reference.
+            key = f"{name} has shifted from {live.profile[name].counts}"
+            yield check if check.passed else Anomaly(**check.model_dump(), subject=name, key=key)
 
 
 def _shift(name: str, new: Histogram, live: Histogram, max_shift: float) -> Check:
     """The largest gap in the share of rows with a label, or below a value."""
-    ours, theirs = new.shares, live.shares
-    keys = sorted(ours.keys() | theirs.keys(), key=lambda key: (isinstance(key, str), key))
-    now, before = ([shares.get(key, 0.0) for key in keys] for shares in (ours, theirs))
-    places = [f"are {key}" for key in keys]
     if new.starts and live.starts:
-        now, before = list(accumulate(now)), list(accumulate(before))
-        places = [f"are under {end:g}" for end in keys[1:]] + ["have a value"]
+        # At the edges that both have, since another range gives other bins.
+        coarser = max(new, live, key=lambda histogram: histogram.width)
+        ends = [start + coarser.width for start in coarser.starts]
+        now, before = (
+            [sum(s for k, s in h.shares.items() if k < end) for end in ends] for h in (new, live)
+        )
+        places = [f"are under {end:g}" for end in ends]
+    else:
+        labels = sorted(map(str, new.shares.keys() | live.shares.keys()))
+        now, before = ([h.shares.get(label, 0.0) for label in labels] for h in (new, live))
+        places = [f"are {label}" for label in labels]
     share, live_share, place = max(
         zip(now, before, places, strict=True), key=lambda row: abs(row[0] - row[1])
     )

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from babyweight.feed.earlier import readable
+from babyweight.problem import Target
 from babyweight.runs.home import Home
-from babyweight.runs.records.run import Outcome, Verdict
+from babyweight.runs.records.run import Manifest, Outcome, Verdict
 from babyweight.runs.records.scores import Estimate, Evaluated, SliceErrors
 from babyweight.runs.records.stored import Check
 from babyweight.settings import Settings
@@ -19,8 +21,9 @@ class Interval:
     low: float
     high: float
 
-    def __str__(self) -> str:
-        return f"{self.value:+.4f} lb, from {self.low:+.4f} to {self.high:+.4f}"
+    def show(self, target: Target) -> str:
+        value, low, high = (target.amount(x, 3, "+") for x in (self.value, self.low, self.high))
+        return f"{value}, from {low} to {high}"
 
 
 def rmse_interval(squared_error: Estimate, confidence: float) -> Interval:
@@ -42,33 +45,58 @@ def change_from_live(errors: SliceErrors, confidence: float) -> Interval | None:
 
 
 def judge_run(home: Home, run: str) -> Verdict:
-    settings = Settings.model_validate(home.manifest(run).settings)
-    return judge(Evaluated.load(home.run(run)), settings)
+    manifest, scores = home.manifest(run), Evaluated.load(home.run(run))
+    live = readable(Manifest, home.run(scores.compared_with)) if scores.compared_with else None
+    age = (manifest.as_of - live.as_of).days if live else 0
+    return judge(scores, manifest.problem.target, Settings.model_validate(manifest.settings), age)
 
 
-def judge(scores: Evaluated, settings: CheckSettings) -> Verdict:
-    """RELEASED here means that the gate lets the model through."""
-    checks = list(_checks(scores, settings))
-    if failed := [check for check in checks if not check.passed]:
-        return Verdict(outcome=Outcome.REJECTED, reason=f"{failed[0]}.", checks=checks)
-    outcome, summary = Outcome.RELEASED, f"Its RMSE is {scores.rmse:.4f} lb"
-    change = change_from_live(scores.overall, settings.confidence)
-    if change is None:
-        reason = f"{summary}, and there is no earlier model to compare it with."
-    elif change.high < 0:
-        reason = f"{summary}, clearly better than the live model's ({change})."
-    elif change.value < 0:
-        reason = f"{summary}, within noise of the live model's but lower ({change})."
-    else:
-        # A tie ships only if it measures better, so a series of small losses cannot add up.
-        outcome = Outcome.TIED
-        reason = f"{summary}, within noise of the live model's and not lower ({change})."
+def judge(scores: Evaluated, target: Target, settings: CheckSettings, live_age: int = 0) -> Verdict:
+    """RELEASED here means that the gate lets the model through. `live_age` is in days."""
+    checks = list(_checks(scores, target, settings))
+    outcome, reason = _decide(scores, checks, target, settings, live_age)
+    if scores.split_moved:
+        reason += (
+            f" {scores.split_moved}, which flatters the live model: it has seen some of these rows."
+        )
     return Verdict(outcome=outcome, reason=reason, checks=checks)
 
 
-def _checks(scores: Evaluated, settings: CheckSettings) -> Iterator[Check]:
-    yield _floor(scores.overall, settings)
+def _decide(
+    scores: Evaluated, checks: list[Check], target: Target, settings: CheckSettings, live_age: int
+) -> tuple[Outcome, str]:
+    if failed := [check for check in checks if not check.passed]:
+        return Outcome.REJECTED, f"{failed[0]}."
+    overall, summary = scores.overall, f"Its RMSE is {target.amount(scores.rmse)}"
+    if overall.mae is not None and overall.bias is not None:
+        summary += (
+            f" (MAE {target.amount(overall.mae, 3)}, bias {target.amount(overall.bias, 2, '+')})"
+        )
+    change = change_from_live(overall, settings.confidence)
+    if change is None:
+        return Outcome.RELEASED, f"{summary}, and there is no earlier model to compare it with."
+    shown, worthwhile = change.show(target), settings.min_gain * scores.rmse
+    if change.high < -worthwhile:
+        return Outcome.RELEASED, f"{summary}, clearly better than the live model's ({shown})."
+    # It must still measure better, so that a series of small losses cannot add up.
+    if change.value < 0 and live_age >= settings.max_age_days:
+        old = f"which is {live_age} days old"
+        return Outcome.RELEASED, f"{summary}, lower than that of the live model, {old} ({shown})."
+    gain = f"the {target.amount(worthwhile, 2)} that is worth a deployment"
+    return Outcome.TIED, f"{summary}, not clearly below the live model's by {gain} ({shown})."
+
+
+def _checks(scores: Evaluated, target: Target, settings: CheckSettings) -> Iterator[Check]:
+    yield _floor(scores.overall, target, settings)
     if not scores.compared_with:
+        return
+    if scores.not_comparable:
+        yield Check(
+            name="No fair comparison",
+            passed=False,
+            value=f"{scores.not_comparable}. `babyweight promote` deploys this one without",
+            limit="both models scored on their own columns",
+        )
         return
     yield Check(
         name="Changes that would break callers",
@@ -77,35 +105,48 @@ def _checks(scores: Evaluated, settings: CheckSettings) -> Iterator[Check]:
         limit="none",
     )
     change = change_from_live(scores.overall, settings.confidence)
+    negligible = settings.min_gain * scores.rmse  # Such a loss is a tie: no release, and no alert.
     yield Check(
         name="RMSE against the live model",
-        passed=change is not None and change.low <= 0,
-        value=str(change or "the live model can score none of these rows"),
-        limit="not clearly above 0",
+        passed=change is not None and change.low <= negligible,
+        value=change.show(target) if change else "the live model can score none of these rows",
+        limit=f"not clearly above {target.amount(negligible, 3, '+')}",
     )
     slices = [errors for errors in scores.slices if errors.rows >= settings.min_slice_rows]
     for errors in slices:
         # Stricter for each slice, so that the chance of any false alarm stays the same.
-        change = change_from_live(errors, 1 - (1 - settings.confidence) / len(slices))
-        if change and errors.live:
-            allowed = settings.slice_tolerance * math.sqrt(errors.live.mean)
-            yield Check(
-                name=f"RMSE against the live model for {errors.name}",
-                passed=change.low <= allowed,
-                value=str(change),
-                limit=f"not clearly above {allowed:+.4f}",
-            )
+        confidence = 1 - (1 - settings.confidence) / len(slices)
+        yield from _slice_checks(errors, target, confidence, settings.slice_tolerance)
 
 
-def _floor(errors: SliceErrors, settings: CheckSettings) -> Check:
+def _slice_checks(
+    errors: SliceErrors, target: Target, confidence: float, tolerance: float
+) -> Iterator[Check]:
+    if not (errors.live and errors.over_live):
+        return
+    differences = {"against the live model": errors.over_live}
+    if errors.carried and errors.over_releases and errors.over_live.mean > 0:
+        differences["over this and earlier releases"] = errors.over_releases
+    allowed = tolerance * math.sqrt(errors.live.mean)
+    for against, difference in differences.items():
+        change = rmse_change(errors.live.mean, difference, confidence)
+        yield Check(
+            name=f"RMSE {against} for {errors.name}",
+            passed=change.low <= allowed,
+            value=change.show(target),
+            limit=f"not clearly above {target.amount(allowed, 3, '+')}",
+        )
+
+
+def _floor(errors: SliceErrors, target: Target, settings: CheckSettings) -> Check:
     baseline = errors.challenger.mean - errors.over_baseline.mean
     change = rmse_change(baseline, errors.over_baseline, settings.confidence)
     required = -settings.min_gain_over_baseline * math.sqrt(baseline)
     return Check(
         name="RMSE against always predicting the mean",
         passed=change.high <= required,
-        value=str(change),
-        limit=f"clearly below {required:+.4f}",
+        value=change.show(target),
+        limit=f"clearly below {target.amount(required, 3, '+')}",
     )
 
 

@@ -1,10 +1,13 @@
 """Which rows are read, and what they mean."""
 
-from typing import Self
+import re
+from datetime import date
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from babyweight.conditions import COLUMN_NAME, parse_filter
+from babyweight.dates import read_date
 from babyweight.settings.group import Count, Group
 
 SAMPLE = "sample"
@@ -29,6 +32,16 @@ class DataSettings(Group, frozen=True):
     id_columns: tuple[str, ...] = ()
     data_size: Count | None = None
     debug: bool = False
+
+    @field_validator("leave_out", mode="before")
+    @classmethod
+    def _take_bare_dates(cls, names: Any) -> Any:
+        return list(map(str, names)) if isinstance(names, list | tuple) else names
+
+    @property
+    def days_left_out(self) -> list[date]:
+        days = (name for name in self.leave_out if re.fullmatch(r"\d{4}-\d\d-\d\d", name))
+        return list(filter(None, map(read_date, days)))
 
     @field_validator("filter")
     @classmethod

@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator
+from datetime import date, datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,10 +13,11 @@ from google.cloud import bigquery, bigquery_storage
 
 from babyweight.errors import UserError
 from babyweight.settings.cloud import PROJECT_ID
-from babyweight.sources.part import Part, Request, in_batches
+from babyweight.sources.part import Part, Request, in_batches, plain_name
 
 _TABLE = re.compile(rf"bq://({PROJECT_ID})[.:/](\w+)[./]([\w-]+)", re.ASCII)
 _MAX_STREAMS = 64
+_DATE_TYPES = ("DATE", "DATETIME", "TIMESTAMP")
 
 
 class BigQueryTable:
@@ -30,12 +32,16 @@ class BigQueryTable:
         self._ids = match.groups()
         self._project = project
         self._credentials = credentials
+        self._snapshot: datetime | None = None
         self.name = "bq://" + ".".join(self._ids)
 
     def version(self) -> str:
         if self._table.streaming_buffer:  # Streamed rows arrive without changing `modified`.
             return uuid.uuid4().hex
         return f"{self._table.modified},{self._table.num_rows}"
+
+    def read_as_of(self, moment: datetime) -> None:
+        self._snapshot = moment
 
     def locations(self) -> list[str]:
         return []
@@ -57,9 +63,11 @@ class BigQueryTable:
             data_format=bigquery_storage.DataFormat.ARROW,
             read_options={
                 "selected_fields": [theirs for theirs, _ in request.match(self._columns)],
-                "row_restriction": " AND ".join(c.sql for c in request.conditions),
+                "row_restriction": " AND ".join(self._restrictions(request)),
             },
         )
+        if self._snapshot:
+            session.table_modifiers = session.TableModifiers(snapshot_time=self._snapshot)
         try:
             session = client.create_read_session(
                 parent=f"projects/{self._project}",
@@ -70,6 +78,15 @@ class BigQueryTable:
             raise UserError(f"Cannot read {self.name}: {error.message}") from None
         schema = session.arrow_schema.serialized_schema
         return [partial(_read, stream.name, schema, request) for stream in session.streams]
+
+    def _restrictions(self, request: Request) -> Iterator[str]:
+        dates = {plain_name(f.name) for f in self._table.schema if f.field_type in _DATE_TYPES}
+        for condition in request.conditions:
+            if not isinstance(condition.value, date):
+                yield condition.sql
+            elif plain_name(condition.column) in dates:  # Text does not sort as its dates do.
+                # Rows with no date are read, so that they are counted.
+                yield f"({condition.sql} OR `{condition.column}` IS NULL)"
 
     @property
     def _columns(self) -> list[str]:

@@ -2,7 +2,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from babyweight.data.rows import HASH
 from babyweight.evaluation.evaluate import evaluate
+from babyweight.evaluation.moments import Cells, ClusteredMeans
 from babyweight.export.compatibility import incompatibilities
 from babyweight.feature_types import Category, Number
 from babyweight.serving.model import Model
@@ -23,11 +25,34 @@ def test_the_scores_equal_numpy_on_every_row_through_each_signature(trained, she
         assert errors.rows == len(difference)
         assert errors.challenger.mean == pytest.approx(ours[chosen].mean())
         assert errors.live.mean == pytest.approx(theirs[chosen].mean())
+        residuals = (model.call(rows) - np.array(rows["weight_pounds"]))[chosen]
+        assert (errors.bias, errors.mae) == pytest.approx(
+            (residuals.mean(), np.abs(residuals).mean())
+        )
+        _, cluster = np.unique(np.array(rows[HASH], np.uint64)[chosen], return_inverse=True)
+        sums = np.bincount(cluster, difference - difference.mean())
         assert errors.over_live.standard_error == pytest.approx(
-            difference.std(ddof=1) / len(difference) ** 0.5
+            sums.std(ddof=1) * len(sums) ** 0.5 / len(difference)
         )
     sliced = {errors.name.split()[0] for errors in scores.slices}
     assert sliced == {"is_male", "mother_race", "mother_age", "plurality", "gestation_weeks"}
+
+
+def test_intervals_hold_when_equal_rows_share_a_side():
+    """Over many splits of one table, the mean varies as much as its standard error says."""
+    random = np.random.default_rng(0)
+    sizes, values = random.geometric(0.04, 3000), random.normal(size=3000)
+    estimates = []
+    for _ in range(200):
+        chosen = np.flatnonzero(random.random(len(sizes)) < 0.3)
+        clusters, means = np.repeat(chosen, sizes[chosen]), ClusteredMeans(1)
+        means.add(Cells(np.zeros(len(clusters), np.intp), clusters), values[clusters])
+        estimates.append(means.estimate(0))
+    said = np.mean([estimate.standard_error for estimate in estimates])
+    assert 0.7 < np.std([estimate.mean for estimate in estimates]) / said < 1.1
+    assert said > 5 / np.sqrt(len(clusters)), (
+        "as if the rows were independent, it would be far less"
+    )
 
 
 AGE = Number(name="x", minimum=10, maximum=60)

@@ -20,6 +20,7 @@ class Table:
     rows: pa.Table
     kind: str
     modified: int
+    replaced: "Table | None"
 
 
 class BigQuery:
@@ -36,9 +37,10 @@ class BigQuery:
     def add_table(self, name, rows, kind="TABLE"):
         """Create or replace "project.dataset.table". Columns widen to BigQuery's types."""
         schema = pa.schema([(field.name, _column_type(field.type)[1]) for field in rows.schema])
-        before = self._tables[name].modified if name in self._tables else 0
+        replaced = self._tables.get(name)
+        before = replaced.modified if replaced else 0
         modified = max(time.time_ns() // 1_000_000, before + 1)
-        self._tables[name] = Table(rows.cast(schema), kind, modified)
+        self._tables[name] = Table(rows.cast(schema), kind, modified, replaced)
 
     @route("tables.get", "GET", r"/bigquery/v2/projects/([^/]+)/datasets/([^/]+)/tables/([^/]+)")
     def get_table(self, request, project, dataset, name):
@@ -74,6 +76,10 @@ class BigQuery:
         require(path, f"{asked.table!r} is not projects/P/datasets/D/tables/T.")
         table = self._table(*path.groups())
         require(table.kind == "TABLE", "Only tables can be read, not views or external tables.")
+        if moment := asked.table_modifiers.snapshot_time:
+            while table and table.modified > moment.timestamp() * 1000:
+                table = table.replaced
+            require(table, "The snapshot time is before the table's creation.")
 
         rows = restrict(table.rows, asked.read_options.row_restriction)
         if selected := {column_name(rows, name) for name in asked.read_options.selected_fields}:

@@ -1,4 +1,7 @@
-"""A strict corner of GoogleSQL: comparisons of a column with a literal, joined by AND."""
+"""A strict corner of GoogleSQL: comparisons of a column with a literal, joined by AND.
+
+Each may be written `(comparison OR column IS NULL)`.
+"""
 
 import datetime
 import re
@@ -10,11 +13,12 @@ from google.api_core.exceptions import InvalidArgument
 from .rules import require
 
 COMPARISON = re.compile(
-    r"""\s* (?: `(?P<quoted>[^`]+)` | (?P<bare>[a-z_]\w*) )
+    r"""\s* (?P<open> \( )? (?: `(?P<quoted>[^`]+)` | (?P<bare>[a-z_]\w*) )
         \s* (?P<sign> <= | >= | != | <> | = | < | > ) \s*
         (?: (?P<number> [-+]? (?:\d+\.?\d*|\.\d+) (?:e[-+]?\d+)? ) (?!\w)
           | (?P<boolean> true | false ) \b
           | (?P<string> '(?:[^'\\\n]|\\.)*' | "(?:[^"\\\n]|\\.)*" ) )
+        (?(open) \s+ or \s+ `(?P<nullable>[^`]+)` \s+ is \s+ null \) )
         \s* (?: (?P<more> and\b ) | \Z )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -42,7 +46,10 @@ def restrict(table, restriction):
         literal = _literal(match, column.type)
         if isinstance(literal, float):
             column = column.cast(pa.float64(), safe=False)
-        table = table.filter(SIGNS[match["sign"]](column, literal))
+        met = SIGNS[match["sign"]](column, literal)
+        if match["nullable"]:
+            met = pc.or_kleene(met, table[column_name(table, match["nullable"])].is_null())
+        table = table.filter(met)
         position, more = match.end(), match["more"]
     return table
 

@@ -12,7 +12,7 @@ import tensorflow_transform.beam as tft_beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners import DataflowRunner
 
-from babyweight.data.rows import HASH
+from babyweight.data.rows import CONTENT, HASH
 from babyweight.data.split import is_evaluation
 from babyweight.errors import UserError
 from babyweight.features import PROBLEM
@@ -39,7 +39,7 @@ def records(folder, side):
 
 def as_matrix(columns):
     matrix = np.column_stack([columns[name] for name in sorted(columns)]).astype(np.float64)
-    return matrix[np.lexsort(matrix.T.round(2))]
+    return matrix[np.lexsort(matrix.T.round(3))]
 
 
 def test_the_layout(shelf):
@@ -84,6 +84,7 @@ def plain_preprocessing_fn(inputs):
 def test_the_records_equal_plain_per_row_transform_of_the_training_side(shelf, tmp_path):
     rows, _ = read_births(shelf.source)
     sides = is_evaluation(np.array([row.pop(HASH) for row in rows], np.uint64))
+    rows = [{name: row[name] for name in row if name != CONTENT} for row in rows]
     training = [row for row, evaluation in zip(rows, sides, strict=True) if not evaluation]
     metadata = tft.DatasetMetadata.from_feature_spec(raw_feature_spec(PROBLEM.columns))
     with beam.Pipeline("FnApiRunner") as pipeline, tft_beam.Context(str(tmp_path / "scratch")):

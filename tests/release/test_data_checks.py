@@ -21,7 +21,7 @@ from tests.rows import TODAY
 
 
 def described(table):
-    rows, counts = RowReader(PROBLEM, Settings()).prepare(table)
+    rows, counts, *_ = RowReader(PROBLEM, Settings()).prepare(table)
     return Preprocessed(
         rows=counts,
         train_rows=len(rows),

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from babyweight.features import PROBLEM
 from babyweight.release.gate import judge
 from babyweight.runs.ledger import Action, Event, Ledger
 from babyweight.runs.records.scores import Estimate, Evaluated, SliceErrors
@@ -21,22 +22,34 @@ def errors(name, difference, standard_error):
     )
 
 
-def verdict(overall, slices=()):
+def verdict(overall, slices=(), live_age=0):
     scores = Evaluated(
         compared_with="live", overall=overall, slices=slices, calibration=[], incompatibilities=[]
     )
-    return judge(scores, Settings())
+    return judge(scores, PROBLEM.target, Settings(), live_age)
 
 
-@given(difference=st.floats(-0.2, 0.2), noise=st.floats(0, 0.2))
-def test_nothing_ships_unless_it_measures_better(difference, noise):
-    outcome = verdict(errors("all", difference, noise)).outcome
-    if difference >= 0:
+@given(difference=st.floats(-0.2, 0.2), noise=st.floats(0, 0.2), age=st.sampled_from([0, 29, 30]))
+def test_a_release_needs_a_worthwhile_gain_or_an_old_live_model(difference, noise, age):
+    outcome = verdict(errors("all", difference, noise), live_age=age).outcome
+    least_gain = -difference - 1.96 * noise  # Of the squared error, so twice that of the RMSE.
+    if difference >= 0 or (least_gain < 0.003 and age < 30):
         assert outcome != "released"
-    if difference < -1e-9:
+    if least_gain > 0.0041 or (difference < -1e-9 and age == 30):
         assert outcome == "released"
-    if 0 <= difference < 1.9 * noise:
+    if 0 <= difference < 1.9 * noise + 0.003:
         assert outcome == "tied"
+
+
+def test_small_losses_on_a_slice_do_not_pile_up():
+    better, twins, outcomes = errors("all", -0.02, 0.001), errors("twins", 0.03, 0.001), []
+    for _ in range(2):
+        outcomes.append(verdict(better, [twins]))
+        twins = twins.model_copy(update={"carried": twins.over_releases})
+    assert [each.outcome for each in outcomes] == ["released", "rejected"]
+    assert "over this and earlier releases for twins" in outcomes[1].reason
+    recovering = errors("twins", -0.001, 0.001).model_copy(update={"carried": twins.carried})
+    assert verdict(better, [recovering]).outcome == "released"
 
 
 def test_noise_in_many_slices_rarely_rejects_an_equal_model():

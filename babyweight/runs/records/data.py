@@ -1,12 +1,15 @@
 """What preprocessing and the data checks found."""
 
 from collections import Counter
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from babyweight.problem import Problem
-from babyweight.runs.records.stored import Check, StepRecord, with_default_problem
+from babyweight.runs.records.stored import Check, Record, StepRecord, with_default_problem
+
+NO_DATE = "the date is missing or unreadable"
 
 
 class RowCounts(BaseModel):
@@ -46,10 +49,6 @@ class Histogram(BaseModel):
     starts: list[float] = []
     """Where each bin of a number begins. A category has labels instead."""
 
-    def __add__(self, other: "Histogram") -> "Histogram":
-        counts = [ours + theirs for ours, theirs in zip(self.counts, other.counts, strict=True)]
-        return self.model_copy(update={"counts": counts})
-
     @property
     def width(self) -> float:
         return self.starts[1] - self.starts[0] if len(self.starts) > 1 else 1.0
@@ -62,6 +61,45 @@ class Histogram(BaseModel):
         return {key: count / total for key, count in zip(keys, self.counts, strict=True)}
 
 
+class Span(BaseModel):
+    """Rows that came together: a day, a file, or what a run found added to a table."""
+
+    rows: int
+    digest: str
+    """Of the rows, in any order. A span that only loses a few rows keeps it."""
+    first_read_by: str
+    dropped: dict[str, int] = {}
+    equal_within: int = 0
+    equal_across: int = 0
+    """Summed over its rows: how many equal rows the span holds, and how many the others do."""
+
+
+class Anomaly(Check):
+    """A failed check that a person can accept."""
+
+    passed: bool = False
+    subject: str
+    """The day or the file, as `leave_out` names it."""
+    key: str
+    """What an acceptance covers. It changes if the rows do."""
+
+
+class Feed(BaseModel):
+    """The data in time."""
+
+    kind: Literal["day", "file", "arrival"]
+    spans: dict[str, Span]
+    left_out: dict[str, Span] = {}
+    numbered: list[str] = []
+    """The span that each number in the stored keys stands for."""
+    newest_day: date | None = None
+    new: list[str] = []
+    """The spans that the live model's run did not have."""
+    anomalies: list[Anomaly] = []
+    constant_columns: list[str] = []
+    """Those that do not vary within a span, such as the month. They are expected to shift."""
+
+
 class Preprocessed(StepRecord):
     filename = "preprocess.json"
     rows: RowCounts
@@ -69,6 +107,11 @@ class Preprocessed(StepRecord):
     eval_rows: int
     profile: dict[str, Histogram]
     problem: Problem
+    feed: Feed | None = None
+    hashed_columns: list[str] | None = None
+    """Format 1 has neither of those two."""
+    lacking: list[str] = Field(default_factory=list)
+    """The live model's features that the source does not have."""
 
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
@@ -79,3 +122,19 @@ class DataChecked(StepRecord):
     filename = "check_data.json"
     checks: list[Check]
     compared_with: str | None
+    stopped_by: list[Anomaly] = Field(default_factory=list)
+
+
+class Acceptance(BaseModel):
+    subject: str
+    run: str
+    reason: str
+    by: str
+    at: datetime
+
+
+class Acceptances(Record):
+    """Odd data that a person has declared real, by the key of its anomaly."""
+
+    filename = "accepted.json"
+    accepted: dict[str, Acceptance] = Field(default_factory=dict)

@@ -1,8 +1,13 @@
 """What the evaluation found."""
 
+import math
+
 from pydantic import BaseModel
 
 from babyweight.runs.records.stored import StepRecord
+
+RECENT = "<recent>"
+"""The column of the stored evaluation rows that marks the latest ones."""
 
 
 class Estimate(BaseModel):
@@ -13,7 +18,7 @@ class Estimate(BaseModel):
 
 
 class SliceErrors(BaseModel):
-    """Squared errors on one slice of the evaluation rows."""
+    """Errors on one slice of the evaluation rows."""
 
     name: str
     rows: int
@@ -22,6 +27,23 @@ class SliceErrors(BaseModel):
     live: Estimate | None = None
     over_live: Estimate | None = None
     """`over_` is the challenger's squared error minus the other's, row by row."""
+    bias: float | None = None
+    """Predicted minus actual. Format 1 has none of these four."""
+    mae: float | None = None
+    live_bias: float | None = None
+    live_mae: float | None = None
+    carried: Estimate | None = None
+    """What the releases up to the live one have added to the squared error, since it was lowest."""
+
+    @property
+    def over_releases(self) -> Estimate | None:
+        """`over_live`, on top of what is carried."""
+        if not (self.over_live and self.carried):
+            return self.over_live
+        return Estimate(
+            mean=self.over_live.mean + self.carried.mean,
+            standard_error=math.hypot(self.over_live.standard_error, self.carried.standard_error),
+        )
 
 
 class CalibrationBin(BaseModel):
@@ -39,6 +61,9 @@ class Evaluated(StepRecord):
     calibration: list[CalibrationBin]
     incompatibilities: list[str]
     """What the live model takes from its callers that the challenger would refuse."""
+    not_comparable: str | None = None
+    """Why the live model could not be scored."""
+    split_moved: str | None = None
 
     @property
     def rmse(self) -> float:

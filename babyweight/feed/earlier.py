@@ -1,0 +1,42 @@
+"""The earlier runs that a run's data is held against."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from upath import UPath
+
+from babyweight.errors import UserError
+from babyweight.runs.home import Home
+from babyweight.runs.records.data import Preprocessed, Span
+from babyweight.runs.records.run import Manifest
+from babyweight.runs.records.stored import Record
+
+R = TypeVar("R", bound=Record)
+
+
+def readable(record: type[R], folder: UPath) -> R | None:
+    """Another run's record. A damaged one must not stop this run."""
+    try:
+        return record.find(folder)
+    except UserError:
+        return None
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    folder: UPath
+    model: UPath
+    manifest: Manifest
+    data: Preprocessed
+
+    @classmethod
+    def find(cls, home: Home, run: str | None) -> "EarlierRun | None":
+        if not run:
+            return None
+        folder = home.run(run)
+        manifest, data = readable(Manifest, folder), readable(Preprocessed, folder)
+        return cls(folder, home.registered(run), manifest, data) if manifest and data else None
+
+
+def spans_of(run: EarlierRun | None) -> dict[str, Span]:
+    return run.data.feed.spans if run and run.data.feed else {}

@@ -1,0 +1,112 @@
+"""What the partitions hold in all: the spans, and which rows are used and sampled."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from babyweight.errors import BabyweightError
+from babyweight.feed import arrivals
+from babyweight.feed.earlier import spans_of
+from babyweight.feed.naming import is_left_out
+from babyweight.preprocessing.job import Job
+from babyweight.preprocessing.partitions import Layout, Partition, earlier_spans
+from babyweight.runs.records.data import Feed, Span
+
+_SAMPLE_ROWS = 400_000
+"""Of the new spans together, and again of the others."""
+_SPAN_SAMPLE_ROWS = (100, 50_000)
+_RECENT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Census:
+    feed: Feed
+    partitions: list[Partition]
+    quotas: list[int]
+    """How many of each partition's first rows are used. They have the smallest hashes."""
+    sample_rates: np.ndarray
+    is_recent: np.ndarray
+    """Both by the span's number."""
+
+
+def take_census(
+    layout: Layout, partitions: list[Partition], remaining: np.ndarray, job: Job
+) -> Census:
+    partitions = sorted(partitions, key=lambda partition: partition.range.number)
+    tally = reduce(add, (partition.tally for partition in partitions))
+    if tally.rows.sum() != layout.counts.usable:
+        raise BabyweightError(
+            f"{layout.counts.usable:,} rows were read, and {tally.rows.sum():,} kept."
+        )
+    inherited = _inherited(layout, remaining, job)
+    dropped, last = _dropped(layout, inherited), spans_of(job.previous)
+    spans = {}
+    for number, name in enumerate(layout.spans):
+        digest = inherited[name].digest if name in inherited else f"{tally.digests[number]:016x}"
+        known = inherited.get(name) or last.get(name)
+        if tally.rows[number] or dropped[name] or layout.kind == "file":
+            spans[name] = Span(
+                rows=tally.rows[number],
+                digest=digest,
+                first_read_by=known.first_read_by if known and known.digest == digest else job.run,
+                dropped=dropped[name],
+                equal_within=tally.equal_within[number],
+                equal_across=tally.equal_across[number],
+            )
+    left_out = {n: spans.pop(n) for n in list(spans) if is_left_out(n, job.settings.leave_out)}
+    trusted = {(name, span.digest) for name, span in spans_of(job.reference).items()}
+    feed = Feed(
+        kind=layout.kind,
+        spans=spans,
+        left_out=left_out,
+        numbered=[] if layout.kind == "day" else layout.spans,
+        newest_day=max(filter(None, (shard.newest_day for shard in layout.shards)), default=None),
+        new=[name for name, span in spans.items() if (name, span.digest) not in trusted],
+    )
+    ends = np.cumsum([0, *(partition.rows for partition in partitions)])
+    quotas = np.diff(np.minimum(ends, job.settings.data_size or ends[-1])).tolist()
+    is_new = np.isin(layout.spans, feed.new)
+    peers = np.where(is_new, len(feed.new), len(spans) - len(feed.new)).clip(1)
+    rates = (_SAMPLE_ROWS / peers).clip(*_SPAN_SAMPLE_ROWS) / tally.rows.clip(1)
+    return Census(feed, partitions, quotas, rates.clip(max=1), np.isin(layout.spans, _recent(feed)))
+
+
+def _inherited(layout: Layout, remaining: np.ndarray, job: Job) -> dict[str, Span]:
+    earlier = earlier_spans(layout, job)
+    gone = arrivals.replaced(earlier, remaining)
+    return {layout.spans[n]: span for n, span in enumerate(earlier) if span and not gone[n]}
+
+
+def _dropped(layout: Layout, inherited: dict[str, Span]) -> dict[str, Counter[str]]:
+    dropped: dict[str, Counter[str]] = defaultdict(Counter)
+    if layout.kind == "arrival":
+        # A dropped row has no key. The earlier spans keep their counts, and the rest is new.
+        rest = Counter(layout.counts.dropped)
+        for name, span in inherited.items():
+            dropped[name] = Counter(span.dropped) & rest
+            rest -= dropped[name]
+        dropped[layout.spans[-1]] = rest
+        return dropped
+    for shard in layout.shards:
+        if layout.kind == "file":
+            dropped[shard.file].update(shard.counts.dropped)
+        for (day, reason), rows in shard.dropped_by_day.items():
+            dropped[str(day)][reason] += rows
+    return dropped
+
+
+def _recent(feed: Feed) -> list[str]:
+    """The latest days or deliveries that hold a tenth of the rows, unless that takes them all."""
+    times = {n: n if feed.kind == "day" else span.first_read_by for n, span in feed.spans.items()}
+    rows: Counter[str] = Counter()
+    for name, time in times.items():
+        rows[time] += feed.spans[name].rows
+    taken = 0
+    for since in sorted(rows, reverse=True)[:-1]:
+        taken += rows[since]
+        if taken >= _RECENT_SHARE * rows.total():
+            break
+    return [name for name, time in times.items() if taken and time >= since]

@@ -1,0 +1,69 @@
+"""Judge the new spans. It is done here because this job can ask the live model."""
+
+import logging
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from babyweight.data.live_inputs import absent_from, live_predictions
+from babyweight.errors import UserError
+from babyweight.export.saved_model import SavedModel
+from babyweight.feed.earlier import EarlierRun, spans_of
+from babyweight.feed.judge import PREDICTED, SPAN, UNSEEN, Judge, Spans
+from babyweight.preprocessing.job import Job
+from babyweight.runs.home import RAW
+from babyweight.runs.records.data import Feed, Span
+
+SAMPLE = f"{RAW}/sample.parquet"
+_HISTORY_ROWS = 50_000
+
+log = logging.getLogger(__name__)
+
+
+def survey(feed: Feed, sample: pa.Table, lacking: list[str], job: Job) -> Feed:
+    live = job.reference
+    history = _history(live) if live else None
+    if live and history and not lacking and feed.new:
+        # If it does not load, a simple model stands in, and the gate reports the damage.
+        with suppress(UserError):
+            model = SavedModel(live.model)
+            if not absent_from(sample.column_names, model.features):
+                sample = _scored(sample, model)
+                history = Spans(history.counts, _scored(history.sample, model))
+    dated = bool(live and live.data.feed and live.data.feed.kind == "day")
+    return Judge(job.problem, job.settings.max_dropped_share).feed(feed, sample, history, dated)
+
+
+def _scored(sample: pa.Table, model: SavedModel) -> pa.Table:
+    return sample.append_column(PREDICTED, pa.array(live_predictions(sample, model)))
+
+
+def _history(live: EarlierRun) -> Spans | None:
+    try:
+        if live.data.feed:
+            sample = _read(live, SAMPLE)
+            own = [feature.name for feature in live.data.problem.columns]
+            return Spans(spans_of(live), sample.select([*own, SPAN, UNSEEN]))
+        return _evaluation_rows(live)
+    except (OSError, pa.ArrowException) as error:
+        log.warning("The live model's rows cannot be read, so there is no history: %s", error)
+        return None
+
+
+def _evaluation_rows(live: EarlierRun) -> Spans:
+    """Format 1 kept no sample, so its evaluation rows serve as one span."""
+    step = live.data.eval_rows // _HISTORY_ROWS + 1
+    files = (_read(live, name) for name in live.data.named(f"{RAW}/eval-"))
+    rows = pa.concat_tables(file.take(np.arange(0, len(file), step)) for file in files)
+    counts, name = live.data.rows, live.manifest.run
+    for column, value in ((SPAN, name), (UNSEEN, True)):
+        rows = rows.append_column(column, pa.repeat(value, len(rows)))
+    span = Span(rows=counts.usable, digest="", first_read_by=name, dropped=counts.dropped)
+    return Spans({name: span}, rows)
+
+
+def _read(run: EarlierRun, name: str) -> pa.Table:
+    with (run.folder / name).open("rb") as file:
+        return pq.read_table(file)
