@@ -2,6 +2,8 @@
 
 import mimetypes
 import os
+import re
+import shutil
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from upath import UPath
+
+_DRAFT = re.compile(r"\.(?P<of>.+)\.[0-9a-f]{32}")
 
 
 def locate(location: str | os.PathLike[str] | UPath, credentials: Any = None) -> UPath:
@@ -40,11 +44,21 @@ def write_atomically(path: UPath, content: bytes) -> None:
         return
     make_folder(path.parent)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(str(draft), str(path))
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(str(draft), str(path))
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_if_there(path: UPath) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def file_sizes(folder: UPath) -> dict[str, int]:
@@ -71,9 +85,21 @@ def move(source: UPath, destination: UPath) -> None:
         os.replace(str(source), str(destination))
 
 
+def remove_drafts(folder: UPath, names: Iterable[str]) -> None:
+    """Remove what `write_atomically` left of these files when it was killed."""
+    paths = set() if is_remote(folder) else {Path(str(folder), name) for name in names}
+    for parent in {path.parent for path in paths}:
+        for found in parent.glob(".*"):
+            if (draft := _DRAFT.fullmatch(found.name)) and parent / draft["of"] in paths:
+                found.unlink(missing_ok=True)
+
+
 def remove_files(folder: UPath, names: Iterable[str]) -> None:
-    """Remove these files of a folder, and the folders within it that they leave empty."""
-    for name in names:
+    """Remove these files of a folder in order, and the folders within it that they leave empty."""
+    # Names come from records, which anyone may have edited.
+    within = [name for name in names if not {"..", "/"} & set(Path(name).parts)]
+    remove_drafts(folder, within)
+    for name in within:
         with suppress(FileNotFoundError, NotADirectoryError):
             folder.fs.rm_file((folder / name).path)
         for parent in () if is_remote(folder) else Path(name).parents[:-1]:
@@ -82,11 +108,13 @@ def remove_files(folder: UPath, names: Iterable[str]) -> None:
 
 
 def remove(path: UPath) -> None:
-    if not path.exists():
-        return
+    """A file, or a folder with all that it holds. Another process may be removing it too."""
     if is_remote(path):
-        path.fs.rm(path.path, recursive=True)
-    elif path.is_dir():
-        path.rmdir(recursive=True)
-    else:
-        path.unlink()
+        if path.exists():
+            with suppress(FileNotFoundError):
+                path.fs.rm(path.path, recursive=True)
+        return
+    while os.path.isdir(str(path)) and not os.path.islink(str(path)):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(str(path))
+    path.unlink(missing_ok=True)

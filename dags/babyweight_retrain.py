@@ -1,54 +1,57 @@
 """
-### Retrain the birth-weight model, and release it if it is better
+### Retrain the model, and release it if it is better
 
-Runs daily, one run at a time. When the source, the settings and the code are unchanged, `plan`
-skips the run. The **Report** link on `report` says what a run did, and why.
+Runs daily, one run at a time. It is skipped when there are no new rows, and the settings and the
+code are unchanged. The **Report** link on `report` says what a run did, and why.
 
 A model that the gate rejects is a successful run: the live model keeps serving.
 
 | If this fails | it means | and you should |
 |---|---|---|
-| `plan`, `preprocess` | the source cannot be read, or the job failed | read the log's last error |
+| `plan`, `preprocess` | a bad setting or source, or the job failed | read the log's last error |
 | `wait_for_artifacts` | the job's output is incomplete | clear `preprocess` |
 | `check_data` | too few rows, too many dropped, or a shift | fix the data, or accept the shift |
 | `train`, `evaluate` | the job failed or was cancelled | follow the job's link |
 | `validate_signature` | the export differs from what was trained | look at the last code change |
 | `deploy` | the deployment or its canary failed | read the log: traffic is as before |
+| `report` | the run failed, or was stopped | open the report |
 
 No failure changes the live model. A release waits for any rollback that is under way.
 """
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from airflow.sdk import DAG, chain
 
 from babyweight.platforms.interface import JobStep
 from babyweight_airflow.defaults import default_args
-from babyweight_airflow.forms import RETRAIN_FORM
+from babyweight_airflow.forms import retrain_form
 from babyweight_airflow.operators import CheckData, Deploy, Plan, Report
+from babyweight_airflow.problems import problems_in
 from babyweight_airflow.sensors import RunJob, WaitForArtifacts
 
-with DAG(
-    "babyweight_retrain",
-    schedule="@daily",
-    start_date=datetime(2025, 1, 1, tzinfo=UTC),
-    catchup=False,
-    max_active_runs=1,
-    params=RETRAIN_FORM,
-    default_args=default_args(),
-    doc_md=__doc__,
-    tags=["babyweight"],
-):
-    plan = Plan(task_id="plan")
-    chain(
-        plan,
-        RunJob(task_id="preprocess", step=JobStep.PREPROCESS),
-        WaitForArtifacts(task_id="wait_for_artifacts"),
-        CheckData(task_id="check_data"),
-        RunJob(task_id="train", step=JobStep.TRAIN),
-        RunJob(task_id="validate_signature", step=JobStep.VALIDATE),
-        RunJob(task_id="evaluate", step=JobStep.EVALUATE),
-        Deploy(task_id="deploy"),
-        # As a teardown it runs however the run ends, and cannot hide a failure before it.
-        Report(task_id="report").as_teardown(setups=plan),
-    )
+for problem in problems_in(Path(__file__).parent):
+    with DAG(
+        problem.dag_id("retrain"),
+        schedule="@daily",
+        start_date=datetime(2025, 1, 1, tzinfo=UTC),
+        catchup=False,
+        max_active_runs=1,
+        params=retrain_form(problem),
+        default_args=default_args(problem),
+        doc_md=__doc__,
+        tags=problem.tags,
+    ):
+        plan = Plan(task_id="plan")
+        chain(
+            plan,
+            RunJob(task_id="preprocess", step=JobStep.PREPROCESS),
+            WaitForArtifacts(task_id="wait_for_artifacts"),
+            CheckData(task_id="check_data"),
+            RunJob(task_id="train", step=JobStep.TRAIN),
+            RunJob(task_id="validate_signature", step=JobStep.VALIDATE),
+            RunJob(task_id="evaluate", step=JobStep.EVALUATE),
+            Deploy(task_id="deploy"),
+            Report(task_id="report").closing(plan),
+        )

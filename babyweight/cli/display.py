@@ -70,7 +70,12 @@ def _status(status: Status) -> Iterator[str]:
     yield f"Roll back to: {status.rollback_target or 'nothing'}"
     if status.switching:
         yield f"Switching:    a release is under way or was interrupted; traffic {status.traffic}"
-    if status.hold:
+    if status.hold and status.rollback_unfinished:
+        yield (
+            f"On hold:      {status.hold.by}'s rollback to {status.hold.run} did not finish. "
+            "Run `babyweight rollback` again, or lift the hold with `babyweight resume`."
+        )
+    elif status.hold:
         yield f"On hold:      {status.hold} (`babyweight resume` lifts it)"
     if last := status.last_run:
         yield f"Last run:     {last.run} {last.outcome}. {last.reason}"

@@ -15,10 +15,12 @@ from babyweight.cli import (
     serving_commands,
     transform_command,
 )
-from babyweight.errors import BabyweightError
+from babyweight.errors import explained
+
+_TERMINATED = 128 + signal.SIGTERM
 
 app = typer.Typer(
-    help="Retrain a birth-weight model, and release it safely.",
+    help="Retrain a model on a table, and release it safely.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,13 +41,16 @@ def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.CRITICAL)
     logging.getLogger("babyweight").setLevel(logging.INFO)
     # As an exception, so that jobs are cancelled and traffic is restored on the way out.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
         app(prog_name="babyweight")
+    except SystemExit as ending:
+        if ending.code == _TERMINATED and "serve" not in sys.argv:
+            print("Error: Stopped by SIGTERM.", file=sys.stderr)
+        raise
     except Exception as error:
-        from_google = type(error).__module__.startswith(("google.api_core", "google.auth", "gcsfs"))
-        if not (isinstance(error, BabyweightError | OSError) or from_google):
+        if not (cause := explained(error)):
             raise
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {cause}")
     finally:
         gc.freeze()  # Collecting TensorFlow's objects at exit takes a second.

@@ -42,3 +42,11 @@ def platform_for(home: str | None, **overrides: Any) -> "Platform":
     from babyweight.settings.loading import load_settings
 
     return open_platform(load_settings(home=home, **overrides))
+
+
+def platform_despite_mistakes(home: str | None) -> "Platform":
+    """For looking and for rolling back, which a mistake in the settings must not prevent."""
+    from babyweight.platforms.choose import open_platform
+    from babyweight.settings.salvage import salvage_settings
+
+    return open_platform(salvage_settings(home=home))

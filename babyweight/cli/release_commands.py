@@ -3,12 +3,20 @@
 import getpass
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from babyweight.cli.options import Config, HomeFolder, Json, Reason, Yes, platform_for
+from babyweight.cli.options import (
+    Config,
+    HomeFolder,
+    Json,
+    Reason,
+    Yes,
+    platform_despite_mistakes,
+    platform_for,
+)
 from babyweight.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ def status(home: HomeFolder = None, as_json: Json = False, config: Config = None
     from babyweight.cli.display import show
     from babyweight.report import facts
 
-    show(facts.status(platform_for(home)), as_json)
+    show(facts.status(_looking(home)), as_json)
 
 
 @app.command()
@@ -37,7 +45,7 @@ def history(
     from babyweight.cli.display import show
     from babyweight.report import facts
 
-    show(facts.history(platform_for(home).home, limit), as_json)
+    show(facts.history(_looking(home).home, limit), as_json)
 
 
 @app.command()
@@ -51,7 +59,7 @@ def explain(
     from babyweight.cli.display import show
     from babyweight.report import facts
 
-    place = platform_for(home).home
+    place = _looking(home).home
     run = run or next(iter(place.runs()), None)
     if not run:
         raise UserError(f"{place.folder} has no runs yet.")
@@ -61,7 +69,9 @@ def explain(
 @app.command()
 def promote(
     reason: Reason,
-    run: Annotated[str | None, typer.Argument(show_default="the last run that trained")] = None,
+    run: Annotated[
+        str | None, typer.Argument(show_default="the last run that trained, unless it was a trial")
+    ] = None,
     home: HomeFolder = None,
     as_json: Json = False,
     config: Config = None,
@@ -84,7 +94,7 @@ def rollback(
     """Serve the previous release again, and hold later runs back from deploying."""
     from babyweight.release import decisions
 
-    platform = platform_for(home)
+    platform = platform_despite_mistakes(home)
     _tell(platform, decisions.roll_back(platform, to, reason, getpass.getuser()), as_json)
 
 
@@ -95,7 +105,7 @@ def resume(
     """Lift a rollback's hold."""
     from babyweight.release import decisions
 
-    platform = platform_for(home)
+    platform = platform_despite_mistakes(home)
     _tell(platform, decisions.resume(platform, reason, getpass.getuser()), as_json)
 
 
@@ -108,10 +118,10 @@ def prune(
     config: Config = None,
 ) -> None:
     """List old runs, and with --yes delete them. The live model and rollback target stay."""
-    from babyweight.release.cleanup import prunable
+    from babyweight.release.cleanup import prunable, prune
 
     platform = platform_for(home)
-    _delete(platform, lambda: prunable(platform, keep), yes, as_json)
+    _list_deleted(prune(platform, keep) if yes else prunable(platform, keep), yes, as_json)
 
 
 @app.command()
@@ -123,10 +133,11 @@ def teardown(
     config: Config = None,
 ) -> None:
     """List the jobs, the endpoint and the registry, and with --yes delete them."""
-    from babyweight.release.cleanup import everything
+    from babyweight.workflow.teardown import everything, tear_down
 
     platform = platform_for(home)
-    _delete(platform, lambda: everything(platform, runs), yes, as_json)
+    found = tear_down(platform, runs, getpass.getuser()) if yes else everything(platform, runs)
+    _list_deleted(found, yes, as_json)
 
 
 @app.command()
@@ -145,6 +156,16 @@ def doctor(home: HomeFolder = None, as_json: Json = False, config: Config = None
         raise typer.Exit(1)
 
 
+def _looking(home: str | None) -> "Platform":
+    from babyweight.runs.ledger import Ledger
+
+    platform = platform_despite_mistakes(home)
+    if Ledger.is_damaged(platform.home.folder):
+        path = platform.home.folder / Ledger.filename
+        print(f"{path} is damaged. `babyweight doctor` says more.", file=sys.stderr)
+    return platform
+
+
 def _tell(platform: "Platform", message: str, as_json: bool) -> None:
     from babyweight.report import facts
     from babyweight.report.page import update_reports
@@ -156,18 +177,7 @@ def _tell(platform: "Platform", message: str, as_json: bool) -> None:
         print(message)
 
 
-def _delete(
-    platform: "Platform", find: Callable[[], Iterable["Resource"]], confirmed: bool, as_json: bool
-) -> None:
-    from babyweight.release.rollout import exclusive_rollout
-
-    if confirmed:
-        with exclusive_rollout(platform):
-            resources = list(find())
-            for resource in resources:
-                resource.delete()
-    else:
-        resources = list(find())
+def _list_deleted(resources: Iterable["Resource"], confirmed: bool, as_json: bool) -> None:
     names = [resource.description for resource in resources]
     if as_json:
         print(json.dumps({"deleted" if confirmed else "would_delete": names}, indent=1))

@@ -1,6 +1,8 @@
 """The commands of a whole run."""
 
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +15,6 @@ from babyweight.cli.options import (
     HomeFolder,
     Json,
     Source,
-    platform_for,
 )
 from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 
@@ -26,6 +27,7 @@ def run(
     home: HomeFolder = None,
     data_size: DataSize = None,
     epochs: Epochs = None,
+    trials: Annotated[int | None, typer.Option(help="Try this many training settings.")] = None,
     deploy: Annotated[bool | None, typer.Option(help="Deploy if the gate allows.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Run even if nothing changed.")] = False,
     date: Annotated[datetime | None, typer.Option(help="Run as of this date, in UTC.")] = None,
@@ -34,13 +36,17 @@ def run(
 ) -> None:
     """Do everything that the DAG does, without Airflow."""
     from babyweight.cli.display import show
+    from babyweight.platforms.choose import open_platform
     from babyweight.report.facts import summary
+    from babyweight.settings.loading import load_settings
+    from babyweight.settings.salvage import salvage_settings
     from babyweight.workflow.whole_run import run_all
 
-    platform = platform_for(
-        home, source=source, data_size=data_size, epochs=epochs, deploy=deploy, force=force or None
-    )
-    finished = run_all(platform, date and date.replace(tzinfo=UTC))
+    flags = {"source": source, "data_size": data_size, "epochs": epochs, "trials": trials}
+    read_settings = partial(load_settings, home=home, deploy=deploy, force=force or None, **flags)
+    # A mistake in the settings is a failed run, and goes on record if the home is clear.
+    platform = open_platform(salvage_settings(home=home, quiet=True))
+    finished = run_all(platform, date and date.replace(tzinfo=UTC), read_settings)
     show(summary(platform.home, finished.id), as_json)
 
 
@@ -50,11 +56,22 @@ def step(
     name: str,
     # Spelled as Dataflow's launcher passes a template's parameters.
     run_location: Annotated[str, typer.Option("--run_location")],
+    job_lock: Annotated[Path | None, typer.Option("--job_lock")] = None,
 ) -> None:
     """Do one job of a planned run. This is what the platforms start."""
     from babyweight.platforms.interface import JobStep
+    from babyweight.platforms.local.jobs import end_when_unwanted
+    from babyweight.runs.records.run import JobError
     from babyweight.storage import locate
     from babyweight.workflow.jobs import do_job
 
+    if job_lock:
+        end_when_unwanted(job_lock)
     import_tensorflow_quietly()
-    do_job(JobStep(name), locate(run_location), context.args)
+    folder = locate(run_location)
+    try:
+        do_job(JobStep(name), folder, context.args)
+    except Exception:
+        if job_lock and JobError.is_in(folder):
+            raise typer.Exit(1) from None  # The caller shares this terminal, and will say why.
+        raise

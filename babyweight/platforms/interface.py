@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol
 
+from babyweight.errors import BabyweightError
 from babyweight.runs.home import Home
 from babyweight.settings import Settings
 
@@ -13,7 +14,7 @@ LOCK_WAIT_SECONDS = 3600
 
 
 class JobStep(StrEnum):
-    """The steps that need TensorFlow, in order."""
+    """The steps that need TensorFlow. `workflow/jobs.py` says what each does."""
 
     PREPROCESS = "preprocess"
     TRAIN = "train"
@@ -45,6 +46,10 @@ class Answer:
         return [prediction[output] for prediction in self.predictions]
 
 
+class NoAnswerError(BabyweightError):
+    """The endpoint replied with an error, which does not say which model gave it."""
+
+
 Ask = Callable[[list[dict[str, Any]]], Answer]
 
 
@@ -64,6 +69,10 @@ class Inspection:
 class Endpoint(Protocol):
     """A model registry and its endpoint. Models go by the run that trained them."""
 
+    @property
+    def propagation_seconds(self) -> float:
+        """The longest that a new split may take to reach every request."""
+
     def traffic(self) -> dict[str, int]:
         """The percentage of requests for every deployed run, which may be 0."""
 
@@ -80,7 +89,7 @@ class Endpoint(Protocol):
     def settle(self) -> None:
         """Wait for any change that a killed process left under way."""
 
-    def connect(self) -> AbstractContextManager[Ask]:
+    def connect(self, retrying: bool = True) -> AbstractContextManager[Ask]:
         """Send requests the way that callers do."""
 
 
@@ -100,7 +109,11 @@ class Platform(Protocol):
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         """Start the step's job unless it has been started, and say how it stands."""
 
-    def cancel_jobs(self, run: str) -> None: ...
+    def cancel_jobs(self, run: str) -> None:
+        """Returns once they have ended, whichever process started them."""
+
+    def check_source(self, name: str) -> None:
+        """Raise if the platform's jobs could not reach a source that is not synthetic."""
 
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         """Keep other releases out. Gives a function that raises if the lock has been lost."""

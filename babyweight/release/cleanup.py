@@ -1,62 +1,71 @@
-"""What `prune` and `teardown` delete."""
+"""What `prune` deletes."""
 
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from upath import UPath
-
 from babyweight.platforms.interface import Platform, Resource
+from babyweight.release.rollout import exclusive_rollout
+from babyweight.runs.deletion import artifacts, delete_artifacts, delete_run
+from babyweight.runs.home import Home
 from babyweight.runs.ledger import Ledger
-from babyweight.runs.records.run import Outcome, Verdict
-from babyweight.storage import file_sizes, remove
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.run import Manifest, Outcome, Verdict
 
 _ABANDONED_AFTER = timedelta(days=2)
 
 
+def unfinished(home: Home) -> Iterator[Manifest]:
+    """The runs that are in progress, or that were killed with nobody there to say so."""
+    for folder in map(home.run, home.runs()):
+        verdict = Verdict.salvage(folder)
+        still_open = verdict.provisional if verdict else not Verdict.is_in(folder)
+        if still_open and (manifest := Manifest.salvage(folder)):
+            yield manifest
+
+
 def prunable(platform: Platform, keep: int) -> Iterator[Resource]:
     """Runs beyond the latest `keep`. Of one that was ever live, the records and report stay."""
-    home, ledger, traffic = platform.home, Ledger.of(platform.home), platform.endpoint.traffic()
-    live = ledger.live(traffic)
-    protected = {*traffic, live, ledger.rollback_target(live)}
+    home, ledger = platform.home, Ledger.of(platform.home)
+    needed = set(_needed(platform, ledger))
     seen: Counter[bool] = Counter()
     for run in home.runs():
-        verdict = Verdict.find(home.run(run))
-        # Counted apart, or a fortnight of skips would push out every run that trained.
-        skipped = verdict is not None and verdict.outcome == Outcome.SKIPPED
-        seen[skipped] += 1
-        if seen[skipped] <= keep or run in protected:
-            continue
-        if not verdict and datetime.now(UTC) - home.manifest(run).started < _ABANDONED_AFTER:
+        # Counted apart, or a fortnight of skips or failures would push out every run that trained.
+        verdict, manifest = Verdict.salvage(home.run(run)), Manifest.salvage(home.run(run))
+        idle = bool(verdict and verdict.outcome == Outcome.SKIPPED)
+        idle |= bool(manifest and not manifest.planned)
+        seen[idle] += 1
+        if seen[idle] <= keep or run in needed:
             continue
         if run not in ledger.runs_ever_live:
-            yield Resource(f"run {run}", partial(_delete_run, platform, run))
-        elif _subfolders(home.run(run)):
+            yield Resource(f"run {run}", partial(_delete, platform, run, whole=True))
+        elif artifacts(home.run(run)):
             description = f"the data and model of run {run}, but not its records"
-            yield Resource(description, partial(_delete_artifacts, platform, run))
+            yield Resource(description, partial(_delete, platform, run, whole=False))
 
 
-def everything(platform: Platform, with_runs: bool) -> Iterator[Resource]:
-    yield from platform.resources()
-    # By name, because the home may be a folder that holds other things too.
-    for name in ("registry", *(("runs", Ledger.filename) if with_runs else ())):
-        path = platform.home.folder / name
-        if path.exists():
-            yield Resource(str(path), partial(remove, path))
+def prune(platform: Platform, keep: int) -> list[Resource]:
+    with exclusive_rollout(platform):
+        resources = list(prunable(platform, keep))
+        for resource in resources:
+            resource.delete()
+    return resources
 
 
-def _subfolders(folder: UPath) -> set[str]:
-    return {name.partition("/")[0] for name in file_sizes(folder) if "/" in name}
+def _needed(platform: Platform, ledger: Ledger) -> Iterator[str | None]:
+    home, traffic = platform.home, platform.endpoint.traffic()
+    live = ledger.live(traffic)
+    yield from (*traffic, live, ledger.rollback_target(live))
+    if rollback := ledger.unfinished_rollback:
+        yield rollback.run
+    # The next run tells its new rows by this one's.
+    yield next((run for run in home.runs() if Preprocessed.salvage(home.run(run))), None)
+    for manifest in unfinished(home):
+        if datetime.now(UTC) - manifest.started < _ABANDONED_AFTER:
+            yield from (manifest.run, manifest.reference, manifest.previous)
 
 
-def _delete_artifacts(platform: Platform, run: str) -> None:
+def _delete(platform: Platform, run: str, whole: bool) -> None:
     platform.endpoint.unregister(run)
-    remove(platform.home.registered(run).parent)
-    for name in _subfolders(platform.home.run(run)):
-        remove(platform.home.run(run) / name)
-
-
-def _delete_run(platform: Platform, run: str) -> None:
-    _delete_artifacts(platform, run)  # First, so that an interrupted prune still lists the run.
-    remove(platform.home.run(run))
+    (delete_run if whole else delete_artifacts)(platform.home, run)

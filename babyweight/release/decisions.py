@@ -1,15 +1,20 @@
 """The ways in which what is live can change: release, promote, roll back, resume."""
 
+from collections.abc import Callable
+
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
 from babyweight.release.gate import judge_run
 from babyweight.release.repeats import repeats
 from babyweight.release.rollout import Rollout, exclusive_rollout
+from babyweight.runs.copies import make_deployable
 from babyweight.runs.home import Home
 from babyweight.runs.ledger import Action, Event, Ledger
 from babyweight.runs.records.run import Manifest, Outcome, Verdict
 from babyweight.runs.records.scores import Evaluated
 from babyweight.settings import Settings
+
+_NOT_EVALUATED = "Only a run that was validated and evaluated can be promoted."
 
 
 def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
@@ -20,11 +25,14 @@ def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
 
 def rolled_back_twin(home: Home, manifest: Manifest) -> Manifest | None:
     """A run that was rolled back, whose model this one would only make again."""
-    earlier = (Manifest.find(home.run(run)) for run in sorted(Ledger.of(home).rolled_back))
-    return next((twin for twin in earlier if twin and repeats(home, manifest, twin)), None)
+    for run in sorted(Ledger.of(home).rolled_back, reverse=True):
+        twin = Manifest.salvage(home.run(run)) or Manifest.salvage(home.spare(run))
+        if twin and (run == manifest.run or repeats(home, manifest, twin)):
+            return twin
+    return None
 
 
-def release(platform: Platform, run: str) -> Verdict:
+def release(platform: Platform, run: str, confirm_wanted: Callable[[], None]) -> Verdict:
     """Deploy an evaluated run if the gate and the circumstances allow it."""
     home = platform.home
     settings = Settings.model_validate(home.manifest(run).settings)
@@ -34,13 +42,14 @@ def release(platform: Platform, run: str) -> Verdict:
         return verdict
     with exclusive_rollout(platform) as rollout:
         if run in rollout.ledger.runs_ever_live:
-            return verdict  # An earlier attempt was stopped just after it had finished.
+            return verdict  # Someone has promoted it meanwhile.
+        confirm_wanted()
         if obstacle := _obstacle(home, rollout, run, scores, settings):
             outcome, why = obstacle
             reason = f"It passed the gate, but {why}. {verdict.reason}"
             return Verdict(outcome=outcome, reason=reason, checks=verdict.checks)
         rmse = home.manifest(run).problem.target.amount(scores.rmse)
-        rollout.switch(run, Action.RELEASED, f"RMSE {rmse}.", by="the gate")
+        rollout.switch(run, Action.RELEASED, f"RMSE {rmse}.", "the gate", confirm_wanted)
     return verdict
 
 
@@ -50,6 +59,8 @@ def _obstacle(
     live, manifest = rollout.live, home.manifest(run)
     if not settings.deploy:
         return Outcome.NOT_DEPLOYED, "this run was asked not to deploy"
+    if twin := rolled_back_twin(home, manifest):
+        return Outcome.NOT_DEPLOYED, f"it only repeats run {twin.run}, which was rolled back"
     if rollout.ledger.hold:
         return Outcome.HELD, "a rollback holds releases until `babyweight resume`"
     if live and manifest.synthetic and not home.manifest(live).synthetic:
@@ -67,20 +78,44 @@ def promote(platform: Platform, run: str | None, reason: str, by: str) -> str:
     if not reason.strip():
         raise UserError("Give a reason: it goes on record.")
     home = platform.home
-    run = run or next((other for other in home.runs() if Evaluated.find(home.run(other))), None)
-    if not run or not Evaluated.find(home.run(home.manifest(run).run)):
-        raise UserError("Only a run that was validated and evaluated can be promoted.")
     with exclusive_rollout(platform) as rollout:
+        run = run or _latest_candidate(home, rollout.live)
         if rollout.live == run:
+            make_deployable(home, run)
             return f"{run} is already live."
+        if not Evaluated.is_in(home.spare(run)) and not Evaluated.is_in(home.run(run)):
+            home.manifest(run)
+            raise UserError(_NOT_EVALUATED)
         rollout.switch(run, Action.PROMOTED, reason, by)
     return f"Promoted {run}."
+
+
+def _latest_candidate(home: Home, live: str | None) -> str:
+    """The latest run that was evaluated, unless deploying it is not a thing to do by accident."""
+    run = next((run for run in home.runs() if Evaluated.is_in(home.run(run))), None)
+    if not run:
+        raise UserError(_NOT_EVALUATED)
+    if run == live:
+        return run
+    manifest = home.manifest(run)
+    if not manifest.settings["deploy"]:
+        objection = "was asked not to deploy"
+    elif twin := rolled_back_twin(home, manifest):
+        objection = "was rolled back" if twin.run == run else f"repeats the rolled-back {twin.run}"
+    else:
+        return run
+    raise UserError(
+        f"The latest evaluated run, {run}, {objection}. Name the run to promote: "
+        "`babyweight history` lists them."
+    )
 
 
 def roll_back(platform: Platform, to: str | None, reason: str, by: str) -> str:
     with exclusive_rollout(platform) as rollout:
         ledger, live = rollout.ledger, rollout.live
-        if ledger.hold and ledger.hold.run == live and to in (None, live):
+        to = (to or "").strip() or None
+        if live and ledger.hold and ledger.hold.run == live and to in (None, live):
+            make_deployable(platform.home, live)
             # So that a retry, or a second person on call, does not go back twice.
             return f"Already rolled back to {live}. To go further back, name a run."
         target = to or ledger.rollback_target(live)

@@ -5,26 +5,20 @@ the event and clears that note. Whoever holds the lock next finishes any undoing
 """
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from babyweight.errors import BabyweightError, UserError
 from babyweight.platforms.interface import Platform
-from babyweight.runs.home import MODEL, load_complete
+from babyweight.release.canary import Canary
+from babyweight.runs.copies import make_deployable
 from babyweight.runs.ledger import Action, Event, Ledger
-from babyweight.runs.records.model import Trained, Validated
-from babyweight.storage import copy_folder, file_sizes
-
-_CANARY_ANSWERS = 3
-_CANARY_SECONDS = 300
-_CANARY_PAUSE_SECONDS = 0.01
+from babyweight.runs.records.model import Validated
 
 log = logging.getLogger(__name__)
 
 
 def live_run(platform: Platform) -> str | None:
-    return Ledger.of(platform.home).live(platform.endpoint.traffic())
+    return Ledger.readable(platform.home).live(platform.endpoint.traffic())
 
 
 def recover_if_needed(platform: Platform) -> None:
@@ -56,16 +50,24 @@ class Rollout:
     def live(self) -> str | None:
         return self.ledger.live(self._endpoint.traffic())
 
-    def switch(self, run: str, action: Action, reason: str, by: str) -> None:
+    def switch(
+        self,
+        run: str,
+        action: Action,
+        reason: str,
+        by: str,
+        confirm_wanted: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`confirm_wanted` raises if the switch has been called off meanwhile."""
         event = Event(action=action, run=run, replaced=self.live, reason=reason, by=by)
-        expected = Validated.load(self._home.run(run))
-        self._register(run)
+        rolling_back = action == Action.ROLLED_BACK
         # A rollback holds from the start: even if it fails, nothing newer should deploy.
-        hold = event if action == Action.ROLLED_BACK else self.ledger.hold
+        hold = event if rolling_back else self.ledger.hold
         self.record(restore=self._endpoint.traffic(), hold=hold)
         try:
-            self._try_out(run, event.replaced, expected)
-            self._route({run: 100})
+            make_deployable(self._home, run)
+            self._move_traffic(run, beside=None if rolling_back else event.replaced)
+            confirm_wanted()
             self.record(event, restore=None)
         finally:
             self.recover()
@@ -75,51 +77,44 @@ class Rollout:
         """Undo an unfinished switch, and remove every deployment that gets no traffic."""
         self._confirm_lock()
         self.ledger = Ledger.of(self._home)
+        self.ledger.repair(self._home)
         self._endpoint.settle()
         if (restore := self.ledger.restore) is not None:
             log.info("Restoring the traffic from before an unfinished release")
-            deployed = self._endpoint.traffic()
-            self._route(restore if restore.keys() <= deployed.keys() else {})
+            serving = {run: share for run, share in restore.items() if share}
+            self._route(serving if serving.keys() <= self._endpoint.traffic().keys() else {})
             self.record(restore=None)
         for run, share in self._endpoint.traffic().items():
             if not share:
-                self._endpoint.undeploy(run)
+                self._undeploy(run)
 
     def record(self, *events: Event, **changes: object) -> None:
         self._confirm_lock()
         changes["events"] = [*self.ledger.events, *events]
-        self.ledger = self.ledger.model_copy(update=changes).save(self._home.folder)
+        self.ledger = self.ledger.model_copy(update=changes).store(self._home)
 
-    def _register(self, run: str) -> None:
-        folder, registered = self._home.run(run), self._home.registered(run)
-        exported = {n.removeprefix(f"{MODEL}/"): s for n, s in Trained.load(folder).files.items()}
-        if not exported.items() <= file_sizes(registered).items():
-            load_complete(folder, Trained)
-            copy_folder(folder / MODEL, registered)
+    def _move_traffic(self, run: str, beside: str | None) -> None:
+        """Give a run all traffic, after a share of it `beside` the live model."""
+        expected = Validated.load(self._home.run(run))
+        target = self._home.manifest(run).problem.target
+        share = self._platform.settings.canary_percent
+        log.info("Deploying %s%s", run, " as a canary" if beside else "")
+        if run not in self._endpoint.traffic():
+            self._endpoint.deploy(run)
+        self._route({beside: 100 - share, run: share} if beside else {run: 100})
+        with self._endpoint.connect(retrying=False) as ask:
+            canary = Canary(run, expected, target, ask, self._endpoint.propagation_seconds)
+            if beside:
+                canary.try_share(share)
+                self._route({run: 100})
+            canary.verify()
 
     def _route(self, traffic: dict[str, int]) -> None:
         self._confirm_lock()
         self._endpoint.route(traffic)
 
-    def _try_out(self, run: str, live: str | None, expected: Validated) -> None:
-        log.info("Deploying %s as a canary", run)
-        self._endpoint.deploy(run)
-        share = self._platform.settings.canary_percent
-        self._route({live: 100 - share, run: share} if live else {run: 100})
-        answers, target = 0, self._home.manifest(run).problem.target
-        deadline = time.monotonic() + _CANARY_SECONDS
-        with self._endpoint.connect() as ask:
-            while answers < _CANARY_ANSWERS:
-                if time.monotonic() > deadline:
-                    raise BabyweightError(f"No request reached the canary of {run} in time.")
-                answer = ask(expected.instances)
-                if answer.run != run:
-                    time.sleep(_CANARY_PAUSE_SECONDS)
-                    continue
-                pairs = zip(answer.values(target.prediction), expected.predictions, strict=True)
-                gap = max(abs(served - offline) for served, offline in pairs)
-                if not gap <= target.tolerance * 10:
-                    raise UserError(
-                        f"The canary of {run} is {target.amount(gap, 3)} off its offline answers."
-                    )
-                answers += 1
+    def _undeploy(self, run: str) -> None:
+        try:
+            self._endpoint.undeploy(run)
+        except Exception as error:  # It serves nobody, so it must not stand in a rollback's way.
+            log.warning("%s is still deployed, and the next run will try again: %s", run, error)

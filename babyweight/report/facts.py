@@ -4,17 +4,19 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from babyweight.errors import DamageError
 from babyweight.platforms.interface import Platform
 from babyweight.problem import Target
 from babyweight.runs.home import REPORT, Home
 from babyweight.runs.ledger import Event, Ledger
 from babyweight.runs.records.data import DataChecked, Histogram, Preprocessed
 from babyweight.runs.records.model import Trained, Validated
-from babyweight.runs.records.run import Manifest, Verdict
+from babyweight.runs.records.run import Manifest, Outcome, Verdict
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Check
 
 UNFINISHED = "unfinished"
+DAMAGED = "damaged"
 
 
 class RunSummary(BaseModel):
@@ -49,60 +51,95 @@ class Status(BaseModel):
     traffic: dict[str, int]
     switching: bool
     hold: Event | None
+    rollback_unfinished: bool
+    """Whether the hold is that of a rollback which is under way, failed or was killed."""
     rollback_target: str | None
     live_run: RunSummary | None
     last_run: RunSummary | None
 
 
 def summary(home: Home, run: str) -> RunSummary:
-    folder, manifest = home.run(run), home.manifest(run)
-    verdict, scores = Verdict.find(folder), Evaluated.find(folder)
+    """As much as can be read: a damaged record is no reason to say nothing."""
+    folder, manifest = home.run(run), _manifest(home, run)
+    outcome, reason = _outcome(home, run)
+    scores = Evaluated.salvage(folder) if manifest.planned else None
     return RunSummary(
         run=run,
         as_of=manifest.as_of,
-        source=manifest.source + " (synthetic)" * manifest.synthetic,
+        source=(manifest.source or "an unknown source") + " (synthetic)" * manifest.synthetic,
         synthetic=manifest.synthetic,
-        outcome=verdict.outcome if verdict else UNFINISHED,
-        reason=verdict.reason if verdict else "It is still running, or it was killed.",
+        outcome=outcome,
+        reason=reason,
         rmse=scores.rmse if scores else None,
         target=manifest.problem.target,
         report=str(folder / REPORT),
     )
 
 
+def _manifest(home: Home, run: str) -> Manifest:
+    try:
+        return home.manifest(run)
+    except DamageError:
+        return Manifest.salvage(home.spare(run)) or Manifest.unplanned(run)
+
+
+def _outcome(home: Home, run: str) -> tuple[str, str]:
+    verdict = Verdict.salvage(home.run(run))
+    if verdict and verdict.outcome != Outcome.FAILED:
+        return verdict.outcome, verdict.reason
+    if Ledger.readable(home).has_released(run):
+        return Outcome.RELEASED, "The record of releases says so."
+    if verdict:
+        return verdict.outcome, verdict.reason
+    if Verdict.is_in(home.run(run)):
+        return DAMAGED, f"{home.run(run) / Verdict.filename} cannot be read."
+    return UNFINISHED, "It is still running, or it was killed."
+
+
 def run_facts(home: Home, run: str) -> RunFacts:
-    folder, manifest = home.run(run), home.manifest(run)
-    checked = DataChecked.find(folder)
-    records = {"Data": checked, "Export": Validated.find(folder), "Gate": Verdict.find(folder)}
+    folder, manifest = home.run(run), _manifest(home, run)
+    checked = DataChecked.salvage(folder)
+    records = {
+        "Data": checked,
+        "Export": Validated.salvage(folder),
+        "Gate": Verdict.salvage(folder),
+    }
     live = checked and checked.compared_with
-    live_data = Preprocessed.find(home.run(live)) if live else None
+    live_data = Preprocessed.salvage(home.run(live)) if live else None
     return RunFacts(
         **summary(home, run).model_dump(),
         checks={
             name: record.checks for name, record in records.items() if record and record.checks
         },
-        events=[event for event in Ledger.of(home).events if run in (event.run, event.replaced)],
+        events=[
+            event for event in Ledger.readable(home).events if run in (event.run, event.replaced)
+        ],
         manifest=manifest,
-        data=Preprocessed.find(folder),
+        data=Preprocessed.salvage(folder),
         live_profile=live_data.profile if live_data else {},
-        training=Trained.find(folder),
-        evaluation=Evaluated.find(folder),
+        training=Trained.salvage(folder),
+        evaluation=Evaluated.salvage(folder) if manifest.planned else None,
     )
 
 
 def history(home: Home, limit: int) -> History:
     runs = [summary(home, run) for run in home.runs()[:limit]]
-    return History(runs=runs, events=Ledger.of(home).events[::-1][:limit])
+    return History(runs=runs, events=Ledger.readable(home).events[::-1][:limit])
 
 
 def status(platform: Platform) -> Status:
-    home, ledger, traffic = platform.home, Ledger.of(platform.home), platform.endpoint.traffic()
+    home, ledger, traffic = (
+        platform.home,
+        Ledger.readable(platform.home),
+        platform.endpoint.traffic(),
+    )
     live, runs = ledger.live(traffic), home.runs()
     return Status(
         live=live,
         traffic=traffic,
         switching=ledger.restore is not None,
         hold=ledger.hold,
+        rollback_unfinished=ledger.unfinished_rollback is not None,
         rollback_target=ledger.rollback_target(live),
         live_run=summary(home, live) if live in runs else None,
         last_run=summary(home, runs[0]) if runs else None,

@@ -7,6 +7,7 @@ from babyweight.report.axes import Axis
 from babyweight.report.facts import run_facts
 from babyweight.runs.home import REPORT, Home
 from babyweight.runs.ledger import Ledger
+from babyweight.runs.records.run import Manifest
 from babyweight.storage import write_atomically
 
 
@@ -18,6 +19,8 @@ def update_reports(home: Home) -> None:
 
 
 def write_report(home: Home, run: str) -> None:
+    if not Manifest.is_in(home.run(run)):
+        return  # The run has been deleted, and its folder must not come back.
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("babyweight.report", "."),
         autoescape=True,

@@ -11,6 +11,11 @@ from babyweight.runs.records.run import Manifest
 from babyweight.runs.records.stored import StepRecord
 from babyweight.storage import file_sizes
 
+RUNS = "runs"
+REGISTRY = "registry"
+SPARES = "spares"
+"""Second copies of the records that a rollback needs."""
+
 TRANSFORMED = "transformed"
 TRANSFORM = "transform"
 RAW = "raw"
@@ -26,6 +31,9 @@ MODEL = "model/1"
 DECLARATIONS = "code/features.py"
 MODULE = "code/module.py"
 REPORT = "report.html"
+TEMPLATE = "template.json"
+DATAFLOW = "dataflow"
+"""Where Dataflow stages a job."""
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
@@ -47,7 +55,7 @@ class Home:
     def run(self, run: str) -> UPath:
         if not RUN_ID.fullmatch(run):
             raise UserError(f"{run!r} is not a run. `babyweight history` lists them.")
-        return self.folder / "runs" / run
+        return self.folder / RUNS / run
 
     def manifest(self, run: str) -> Manifest:
         manifest = Manifest.find(self.run(run))
@@ -55,15 +63,21 @@ class Home:
             raise UserError(f"{self.folder} has no run {run}. `babyweight history` lists them.")
         return manifest
 
-    def runs(self) -> list[str]:
+    def runs(self, prefix: str = "") -> list[str]:
         """Every run, latest date first."""
-        manifests = (self.folder / "runs").glob(f"*/{Manifest.filename}")
+        manifests = (self.folder / RUNS).glob(f"{prefix}*/{Manifest.filename}")
         names = (manifest.parent.name for manifest in manifests)
         return sorted(filter(RUN_ID.fullmatch, names), reverse=True)
 
     def registered(self, run: str) -> UPath:
         """The registry's copy of a run's SavedModel, in a numbered folder as TF Serving likes."""
-        return self.folder / "registry" / self.run(run).name / "1"
+        return self.folder / REGISTRY / self.run(run).name / "1"
+
+    def spare(self, run: str) -> UPath:
+        return self.folder / SPARES / self.run(run).name
+
+    def relative(self, path: UPath) -> str:
+        return path.path.removeprefix(f"{self.folder.path}/")
 
 
 def files_under(folder: UPath, *subfolders: str) -> dict[str, int]:
@@ -81,7 +95,7 @@ def damaged_files(folder: UPath, record: StepRecord) -> list[str]:
 
 
 def is_complete(folder: UPath, step: type[StepRecord]) -> bool:
-    record = step.find(folder)
+    record = step.salvage(folder)
     return record is not None and not damaged_files(folder, record)
 
 

@@ -2,11 +2,17 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Self
 
 from pydantic import BaseModel, Field
 
-from babyweight.runs.home import Home
+from babyweight.errors import DamageError
+from babyweight.runs.home import SPARES, Home
+from babyweight.runs.records.run import LocalEndpoint
 from babyweight.runs.records.stored import Record
+from babyweight.storage import remove_drafts
+
+TORN_DOWN = "The run was stopped by a teardown."
 
 
 class Action(StrEnum):
@@ -14,6 +20,7 @@ class Action(StrEnum):
     PROMOTED = "promoted"
     ROLLED_BACK = "rolled back"
     RESUMED = "resumed"
+    TORN_DOWN = "tore down"
 
 
 class Event(BaseModel):
@@ -26,7 +33,8 @@ class Event(BaseModel):
 
     def __str__(self) -> str:
         to = " to" if self.action == Action.ROLLED_BACK else ""
-        what = f"{self.action}{to} {self.run or 'releases'}"
+        whole = "the endpoint" if self.action == Action.TORN_DOWN else "releases"
+        what = f"{self.action}{to} {self.run or whole}"
         return f"{self.at:%Y-%m-%d %H:%M} UTC: {self.by} {what}. {self.reason}".strip()
 
 
@@ -40,7 +48,35 @@ class Ledger(Record):
 
     @classmethod
     def of(cls, home: Home) -> "Ledger":
-        return cls.find(home.folder) or cls()
+        """From its spare, if it is damaged."""
+        ledger = cls.salvage(home.folder) or cls.salvage(home.folder / SPARES)
+        return ledger or cls.find(home.folder) or cls()
+
+    @classmethod
+    def readable(cls, home: Home) -> "Ledger":
+        """For those who only look: empty, if no copy can be read."""
+        try:
+            return cls.of(home)
+        except DamageError:
+            return cls()
+
+    def store(self, home: Home) -> Self:
+        self.save(home.folder / SPARES)  # First, so that the spare is never the older one.
+        return self.save(home.folder)
+
+    def repair(self, home: Home) -> None:
+        """Make both copies equal to this one. Hold the release lock."""
+        remove_drafts(home.folder, [self.filename, f"{SPARES}/{self.filename}"])
+        for folder in (home.folder / SPARES, home.folder):
+            if (self.salvage(folder) or Ledger()) != self:
+                self.save(folder)
+
+    @property
+    def unfinished_rollback(self) -> Event | None:
+        return None if self.hold in self.events else self.hold
+
+    def torn_down_since(self, moment: datetime) -> bool:
+        return any(e.action == Action.TORN_DOWN and e.at >= moment for e in self.events)
 
     @property
     def runs_ever_live(self) -> set[str]:
@@ -49,12 +85,7 @@ class Ledger(Record):
     @property
     def rolled_back(self) -> set[str]:
         """The runs that a rollback took out of service, and that nobody has named since."""
-        runs: set[str] = set()
-        for event in self.events:
-            if event.action == Action.ROLLED_BACK and event.replaced:
-                runs.add(event.replaced)
-            runs -= {event.run}
-        return runs
+        return self.runs_ever_live - set(self._standing())
 
     def has_released(self, run: str) -> bool:
         return any(event.action == Action.RELEASED and event.run == run for event in self.events)
@@ -66,6 +97,10 @@ class Ledger(Record):
 
     def rollback_target(self, live: str | None) -> str | None:
         """The latest release before `live`, leaving out any that was itself rolled back."""
+        return next((run for run in reversed(self._standing()) if run != live), None)
+
+    def _standing(self) -> list[str]:
+        """The releases that no rollback has gone back past, earliest first."""
         standing: list[str] = []
         for event in self.events:
             if event.action == Action.ROLLED_BACK and event.run in standing:
@@ -74,4 +109,24 @@ class Ledger(Record):
                 standing = [run for run in standing if run != event.replaced]
             if event.run:
                 standing = [*(run for run in standing if run != event.run), event.run]
-        return next((run for run in reversed(standing) if run != live), None)
+        return standing
+
+
+def local_traffic(home: Home) -> dict[str, int]:
+    """The local endpoint's traffic. If its file is damaged, what the ledger says it should be."""
+    try:
+        return (LocalEndpoint.find(home.folder) or LocalEndpoint()).traffic
+    except DamageError:
+        ledger = Ledger.readable(home)
+    changes = [event.run for event in ledger.events if event.action != Action.RESUMED]
+    return ledger.restore or {run: 100 for run in changes[-1:] if run}
+
+
+def damaged_home_records(home: Home) -> list[str]:
+    """Those that taking the release lock would rewrite."""
+    damaged = [LocalEndpoint.filename] if LocalEndpoint.is_damaged(home.folder) else []
+    ledger = Ledger.of(home)
+    for folder in (home.folder, home.folder / SPARES):
+        if (Ledger.salvage(folder) or Ledger()) != ledger:
+            damaged.append(home.relative(folder / Ledger.filename))
+    return damaged

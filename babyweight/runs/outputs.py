@@ -5,9 +5,10 @@ ours to replace or delete only if that record lists it.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import PurePosixPath
 
 from pydantic import Field
 from upath import UPath
@@ -35,17 +36,23 @@ def owned_files(folder: UPath) -> set[str]:
     """What jobs have written in a folder, by its path within it."""
     if outputs := Outputs.find(folder):
         return set(outputs.files)
-    owned = set()
+    return listed_by_steps(folder)
+
+
+def listed_by_steps(folder: UPath) -> set[str]:
+    """For a folder of format 1, or one whose own list is lost."""
+    listed = set()
     for step in (Preprocessed, Trained):
-        if step.find(folder):
-            stored: dict[str, Any] = json.loads((folder / step.filename).read_bytes())
-            owned |= {step.filename, *filter(_WRITTEN_IN_FORMAT_1.fullmatch, stored["files"])}
-    return owned
+        if record := step.salvage(folder):
+            exact = json.loads((folder / step.filename).read_bytes())["format"] > 1
+            ours = (n for n in record.files if exact or _WRITTEN_IN_FORMAT_1.fullmatch(n))
+            listed |= {step.filename, *ours}
+    return listed
 
 
 def refuse_replacing_inputs(output: UPath, replaces: Sequence[str], inputs: Iterable[str]) -> None:
-    doomed = {str(output / name) for name in _within(owned_files(output), replaces)}
-    for location in doomed.intersection(inputs):
+    doomed = {_real(str(output / name)) for name in _within(owned_files(output), replaces)}
+    for location in doomed.intersection(map(_real, inputs)) if doomed else ():
         raise UserError(f"The output would replace the input {location}.")
 
 
@@ -59,8 +66,9 @@ def publish(draft: UPath, output: UPath, replaces: Sequence[str]) -> None:
     if not new:
         return
     owned = owned_files(output)
-    for name in sorted(new - owned):
-        if (output / name).exists():
+    folders = {str(parent) for name in new for parent in PurePosixPath(name).parents[:-1]}
+    for name in sorted((new | folders) - owned):
+        if (output / name).is_file() if name in folders else (output / name).exists():
             raise UserError(
                 f"{output / name} is not on record as written by babyweight, so it is not "
                 "replaced. Move it away, or choose another output."
@@ -79,3 +87,7 @@ def publish(draft: UPath, output: UPath, replaces: Sequence[str]) -> None:
 
 def _within(files: set[str], tops: Sequence[str]) -> set[str]:
     return {name for name in files if name.partition("/")[0] in tops}
+
+
+def _real(location: str) -> str:
+    return location if "://" in location else os.path.realpath(location)

@@ -10,8 +10,9 @@ from typing import Any
 from babyweight.errors import BabyweightError
 from babyweight.export.examples import example_instances
 from babyweight.export.instances import clean_columns
+from babyweight.export.saved_model import cause_of
 from babyweight.runs.home import Home
-from babyweight.runs.records.run import LocalEndpoint
+from babyweight.runs.ledger import local_traffic
 from babyweight.serving.model import Model
 
 _POLL_SECONDS = 0.1
@@ -24,6 +25,7 @@ class Router:
     def __init__(self) -> None:
         # Replaced whole, so a request sees the old routes or the new, never a mixture.
         self._routes: tuple[dict[str, Model], dict[str, int]] = ({}, {})
+        self._retry_at: dict[str, float] = {}
 
     @property
     def traffic(self) -> dict[str, int]:
@@ -48,13 +50,29 @@ class Router:
         threading.Thread(target=self._keep_up, args=(home,), daemon=True).start()
 
     def _catch_up(self, home: Home) -> None:
-        endpoint = LocalEndpoint.find(home.folder) or LocalEndpoint()
-        traffic = {version: share for version, share in endpoint.traffic.items() if share}
-        if traffic != self.traffic:
-            self.route(traffic, home.registered)
+        """Serve with the versions that load. If none does, go on as before."""
+        wanted = {version: share for version, share in local_traffic(home).items() if share}
+        models = {v: model for v in wanted if (model := self._load(v, home))}
+        traffic = {version: wanted[version] for version in models}
+        self._retry_at = {v: at for v, at in self._retry_at.items() if v in wanted}
+        if traffic != self.traffic and (traffic or not wanted):
+            self._routes = (models, traffic)
             log.info(
                 "Serving %s", ", ".join(f"{v} ({n}%)" for v, n in traffic.items()) or "nothing"
             )
+
+    def _load(self, version: str, home: Home) -> Model | None:
+        if version in self._routes[0]:
+            return self._routes[0][version]
+        if time.monotonic() < self._retry_at.get(version, 0):
+            return None
+        try:
+            return _warmed(Model(home.registered(version)))
+        except Exception as error:  # A damaged model can raise nearly anything.
+            if version not in self._retry_at:
+                log.warning("Cannot serve %s: %s", version, cause_of(error))
+            self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
+            return None
 
     def _keep_up(self, home: Home) -> None:
         while True:

@@ -12,6 +12,14 @@ from babyweight.settings.cloud import CloudSettings
 from babyweight.settings.data import SAMPLE, DataSettings
 from babyweight.settings.training import TrainingSettings
 
+LOCAL_HOME = ".babyweight"
+DECIDING_KEYS = {
+    *DataSettings.model_fields,
+    *TrainingSettings.model_fields,
+    *CheckSettings.model_fields,
+}
+"""The settings that decide what a run makes. The others say where and how it runs."""
+
 
 class Settings(DataSettings, TrainingSettings, CheckSettings, CloudSettings, frozen=True):
     platform: Literal["local", "gcp"] = "local"
@@ -49,7 +57,7 @@ class Settings(DataSettings, TrainingSettings, CheckSettings, CloudSettings, fro
     def home_or_default(self) -> str:
         if self.home:
             return self.home
-        return f"gs://{self.bucket}/{self.name}" if self.platform == "gcp" else ".babyweight"
+        return f"gs://{self.bucket}/{self.deployment}" if self.platform == "gcp" else LOCAL_HOME
 
     @property
     def wait_seconds(self) -> float:

@@ -31,3 +31,8 @@ class CloudSettings(Group, frozen=True):
     serving_machine: MachineType = "e2-standard-2"
     max_replicas: Count = 2
     gcp_conn_id: str = "google_cloud_default"
+
+    @property
+    def deployment(self) -> str:
+        """Names what belongs to one problem. Images and accounts are shared, and go by `name`."""
+        return f"{self.name}-{self.problem}" if self.problem else self.name

@@ -2,53 +2,105 @@
 
 import os
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from babyweight.errors import UserError
-from babyweight.settings import Settings
+from babyweight.settings import DECIDING_KEYS, LOCAL_HOME, Settings
+from babyweight.settings.data import SAMPLE
+
+FILENAME = "babyweight.toml"
+PROBLEMS = "problems"
+_PREFIX = "BABYWEIGHT_"
 
 
-class _Layered(BaseSettings, Settings):  # type: ignore[misc]
-    """Arguments win over `BABYWEIGHT_*` variables, which win over the file."""
+class _Fields(BaseSettings, Settings):  # type: ignore[misc]
+    pass
 
-    model_config = SettingsConfigDict(env_prefix="BABYWEIGHT_", env_ignore_empty=True, frozen=True)
+
+class _Variables(EnvSettingsSource):
+    def decode_complex_value(self, field_name: str, field: Any, value: Any) -> Any:
+        try:
+            return super().decode_complex_value(field_name, field, value)
+        except ValueError:
+            return value  # Validation then names this setting, and the others can still be read.
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    required: bool = True
+    problem: str | None = None
+    """The name of its folder, if it is one of several problems that share an Airflow."""
 
     @classmethod
-    def settings_customise_sources(cls, settings_cls: Any, *_: Any, **sources: Any) -> Any:
-        return sources["init_settings"], sources["env_settings"], _read_settings_file
+    def chosen(cls) -> "SettingsFile":
+        named = os.environ.get(f"{_PREFIX}CONFIG")
+        path = Path(os.path.abspath(named or FILENAME))
+        if path.parts[-4:-2] == ("dags", PROBLEMS):  # So that commands agree with its DAGs.
+            return cls(path, problem=path.parent.name)
+        return cls(path, required=bool(named))
+
+    def text(self) -> str:
+        return self.path.read_text("utf-8-sig") if self.required or self.path.exists() else ""
+
+    def values(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text())
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot read the settings file {self.path}: {error}") from None
+
+    def layered(self, values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+        """Overrides win over `BABYWEIGHT_*` variables, which win over the file's `values`."""
+        variables = _Variables(_Fields, env_prefix=_PREFIX, env_ignore_empty=True)()
+        given = {key: value for key, value in overrides.items() if value is not None}
+        values = values | self._beside(values, "declarations", "module")
+        if self.problem:
+            return self._of_one_problem(values, variables) | given
+        return _merged(_merged(values, variables), given)
+
+    def _of_one_problem(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        """Variables are shared by all problems, so they only say where and how jobs run."""
+        shared = {k: v for k, v in variables.items() if k not in {*DECIDING_KEYS, "home"}}
+        own = shared | values | self._beside(values, "source", "home") | {"problem": self.problem}
+        home = variables.get("home") or (None if own.get("platform") == "gcp" else LOCAL_HOME)
+        return {"home": home and f"{home.rstrip('/')}/{PROBLEMS}/{self.problem}"} | own
+
+    def _beside(self, values: dict[str, Any], *keys: str) -> dict[str, str]:
+        """Those of the keys that are paths, as seen from the file's folder."""
+        return {
+            key: str(self.path.parent / os.path.expanduser(value))
+            for key in keys
+            if isinstance(value := values.get(key), str)
+            and "://" not in value
+            and value.partition(":")[0] != SAMPLE
+        }
 
 
-def load_settings(**overrides: Any) -> Settings:
+def load_settings(file: SettingsFile | None = None, /, **overrides: Any) -> Settings:
     """Read the settings. An override of None is left out, so flags can be passed as they come."""
+    file = file or SettingsFile.chosen()
     try:
-        return _Layered(**{key: value for key, value in overrides.items() if value is not None})
+        return Settings.model_validate(file.layered(file.values(), overrides))
     except ValidationError as invalid:
-        problems = [
-            " ".join([*map(str, error["loc"]), error["msg"].removeprefix("Value error, ")])
-            .replace(" Input should", " should")
-            .replace(" String should", " should")
-            .replace("Extra inputs are not permitted", "is not a setting")
-            for error in invalid.errors()
-        ]
-        raise UserError(f"Bad settings: {'; '.join(problems)}.") from None
-    except SettingsError as error:
-        raise UserError(f"Bad settings: {error}. Lists and tables are written as JSON.") from None
+        raise UserError(f"Bad settings: {'; '.join(map(_mistake, invalid.errors()))}.") from None
 
 
-def _read_settings_file() -> dict[str, Any]:
-    chosen = os.environ.get("BABYWEIGHT_CONFIG")
-    path = Path(chosen or "babyweight.toml")
-    if not chosen and not path.exists():
-        return {}
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read the settings file {path}: {error}") from None
-    for key in ("declarations", "module"):  # They are kept beside the file.
-        if isinstance(values.get(key), str):
-            values[key] = str(path.absolute().parent / values[key])
-    return values
+def _mistake(error: Any) -> str:
+    wants_json = error["type"] in ("dict_type", "tuple_type") and isinstance(error["input"], str)
+    return (
+        " ".join([*map(str, error["loc"]), error["msg"].removeprefix("Value error, ")])
+        .replace(" Input should", " should")
+        .replace(" String should", " should")
+        .replace("Extra inputs are not permitted", "is not a setting")
+    ) + " (in a variable, lists and tables are written as JSON)" * wants_json
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """A table in both keeps the entries of both."""
+    tables = (key for key in over if all(isinstance(d.get(key), dict) for d in (under, over)))
+    return under | over | {key: _merged(under[key], over[key]) for key in tables}

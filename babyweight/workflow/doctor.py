@@ -10,8 +10,15 @@ from babyweight.errors import UserError
 from babyweight.platforms.interface import Inspection, Platform
 from babyweight.problem_files import ProblemFiles
 from babyweight.release.rollout import live_run
+from babyweight.release.upkeep import rollback_target
+from babyweight.runs.copies import faults
+from babyweight.runs.home import SPARES, Home
+from babyweight.runs.ledger import Ledger, damaged_home_records
+from babyweight.runs.records.run import Manifest
 from babyweight.storage import remove, write_atomically
 from babyweight.workflow.inputs import reachable_source
+
+_REPAIRABLE = "It has a good copy, from which the next run repairs it."
 
 
 class Finding(BaseModel):
@@ -25,6 +32,11 @@ def diagnose(platform: Platform) -> Iterator[Finding]:
         Inspection("Source", lambda: _read_source(platform)),
         Inspection("Home", lambda: _write_home(platform)),
         Inspection("Endpoint", lambda: _match_endpoint(platform)),
+        Inspection("Records", lambda: _read_records(platform.home)),
+        Inspection("Live model", lambda: _check_model(platform.home, live_run(platform))),
+        Inspection(
+            "Rollback target", lambda: _check_model(platform.home, rollback_target(platform))
+        ),
     ):
         try:
             inspection.run()
@@ -49,5 +61,23 @@ def _write_home(platform: Platform) -> None:
 
 
 def _match_endpoint(platform: Platform) -> None:
-    if live := live_run(platform):
-        platform.home.manifest(live)
+    home, live = platform.home, live_run(platform)
+    if live and not Manifest.is_in(home.spare(live)):
+        home.manifest(live)
+    idle = [run for run, share in platform.endpoint.traffic().items() if not share]
+    if idle and Ledger.readable(home).restore is None:
+        raise UserError(f"{idle[0]} is deployed with no traffic. The next run removes it.")
+
+
+def _read_records(home: Home) -> None:
+    for name in damaged_home_records(home):
+        if not name.startswith(SPARES):
+            raise UserError(f"{home.folder / name} is damaged. {_REPAIRABLE}")
+
+
+def _check_model(home: Home, run: str | None) -> None:
+    found = faults(home, run) if run else ()
+    damage = [fault for fault in found if not home.relative(fault.path).startswith(SPARES)]
+    for fault in sorted(damage, key=lambda fault: fault.good_content is not None):
+        remedy = "No copy is known to be good." if fault.good_content is None else _REPAIRABLE
+        raise UserError(f"{fault.path} is missing or damaged. {remedy}")

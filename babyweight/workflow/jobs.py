@@ -1,40 +1,67 @@
-"""What a job does, inside its process or container. Each import is one that only it needs."""
+"""The jobs of a run, in order: what each does in its process or container, and what it records.
 
-from collections.abc import Sequence
+Each import is one that only that job needs.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from upath import UPath
 
-from babyweight.errors import UserError
+from babyweight.errors import UserError, explained
 from babyweight.platforms.interface import JobStep
-from babyweight.runs.records.run import Manifest, Refusal
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.model import Trained, Validated
+from babyweight.runs.records.run import JobError, Manifest
+from babyweight.runs.records.scores import Evaluated
+from babyweight.runs.records.stored import StepRecord
 from babyweight.settings import Settings
 
 
+class Work(NamedTuple):
+    do: Callable[[UPath, Sequence[str]], None]
+    record: type[StepRecord]
+
+
+def _preprocess(folder: UPath, beam_arguments: Sequence[str]) -> None:
+    from babyweight.preprocessing.pipeline import preprocess_run
+
+    preprocess_run(folder, beam_arguments)
+
+
+def _train(folder: UPath, _: Sequence[str]) -> None:
+    from babyweight.training.train import train
+
+    train(Settings.model_validate(Manifest.load(folder).settings), folder, folder)
+
+
+def _validate(folder: UPath, _: Sequence[str]) -> None:
+    from babyweight.evaluation.validate import validate
+
+    validate(folder)
+
+
+def _evaluate(folder: UPath, _: Sequence[str]) -> None:
+    from babyweight.evaluation.evaluate import evaluate_run
+
+    evaluate_run(folder)
+
+
+JOBS = {
+    JobStep.PREPROCESS: Work(_preprocess, Preprocessed),
+    JobStep.TRAIN: Work(_train, Trained),
+    JobStep.VALIDATE: Work(_validate, Validated),
+    JobStep.EVALUATE: Work(_evaluate, Evaluated),
+}
+
+
 def do_job(step: JobStep, folder: UPath, beam_arguments: Sequence[str] = ()) -> None:
+    """An error that can be explained is also left in the folder, for whoever waits for the job."""
     try:
-        _do(step, folder, beam_arguments)
-    except UserError as error:
-        Refusal(reason=str(error)).save(folder)
+        JOBS[step].do(folder, beam_arguments)
+    except Exception as error:
+        if (cause := explained(error)) and Manifest.is_in(folder):
+            with suppress(OSError):
+                JobError(reason=str(cause), retry=not isinstance(cause, UserError)).save(folder)
         raise
-
-
-def _do(step: JobStep, folder: UPath, beam_arguments: Sequence[str]) -> None:
-    manifest = Manifest.load(folder)
-    settings = Settings.model_validate(manifest.settings)
-    match step:
-        case JobStep.PREPROCESS:
-            from babyweight.preprocessing.pipeline import preprocess_run
-
-            preprocess_run(folder, beam_arguments)
-        case JobStep.TRAIN:
-            from babyweight.training.train import train
-
-            train(settings, folder, folder)
-        case JobStep.VALIDATE:
-            from babyweight.evaluation.validate import validate
-
-            validate(folder)
-        case JobStep.EVALUATE:
-            from babyweight.evaluation.evaluate import evaluate_run
-
-            evaluate_run(folder)

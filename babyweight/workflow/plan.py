@@ -1,38 +1,126 @@
-"""The first step: name the run, fix its settings, and see whether it is needed at all."""
+"""The first step: put the run on record, fix its settings, and see whether it is needed at all."""
 
+import logging
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
-from babyweight.release.rollout import recover_if_needed
+from babyweight.release.rollout import live_run
+from babyweight.release.upkeep import keep_up
 from babyweight.report.page import write_report
-from babyweight.runs.records.run import Manifest
+from babyweight.runs.deletion import delete_results
+from babyweight.runs.home import Home
+from babyweight.runs.ledger import TORN_DOWN
+from babyweight.runs.records.data import Preprocessed
+from babyweight.runs.records.run import Manifest, Outcome, Verdict
 from babyweight.settings import Settings
+from babyweight.storage import remove
 from babyweight.workflow.inputs import copy_problem_files, describe_run, digest
 from babyweight.workflow.skipping import reason_to_skip
+from babyweight.workflow.steps import Run
 
 _CLOCK_SLACK = timedelta(hours=1)
 
+log = logging.getLogger(__name__)
+
+
+def name_run(home: Home, key: str, date: datetime) -> str:
+    """The same key and date always give the same run, whatever its inputs have become."""
+    stamp = f"{date.astimezone(UTC):%Y%m%d-%H%M%S}"
+    name = f"{stamp}-{digest(key)[:6]}"
+    if Manifest.is_in(home.run(name)):
+        return name
+    # In format 1, the name also depended on the inputs.
+    of_that_date = filter(None, (Manifest.salvage(home.run(run)) for run in home.runs(stamp)))
+    earlier = [m for m in of_that_date if m.run.endswith(digest(key, m.fingerprint)[:6])]
+    return max(earlier, key=lambda manifest: manifest.started).run if earlier else name
+
+
+def begin(platform: Platform, key: str, date: datetime, by: str) -> Run:
+    """Put a run on record before anything can fail."""
+    date = date.astimezone(UTC)
+    if date > datetime.now(UTC) + _CLOCK_SLACK:
+        raise UserError(f"{date:%Y-%m-%d %H:%M} is in the future: it would block later releases.")
+    run = Run(platform, name_run(platform.home, key, date))
+    if not Manifest.is_in(run.folder):
+        Manifest.unplanned(run.id, date, by).save(run.folder)
+    return run
+
 
 def plan(platform: Platform, settings: Settings, key: str, date: datetime, by: str = "") -> str:
-    """Make the run's folder. The same key and inputs give the same run again."""
-    now = datetime.now(UTC)
-    date = date.astimezone(UTC)
-    if date > now + _CLOCK_SLACK:
-        raise UserError(f"{date:%Y-%m-%d %H:%M} is in the future: it would block later releases.")
-    recover_if_needed(platform)  # Also on a day when the run goes on to be skipped.
-    manifest = describe_run(platform, settings, "", date)
-    # A run is never redone in place: with other inputs, a cleared run gets a new folder.
-    run = manifest.run = f"{date:%Y%m%d-%H%M%S}-{digest(key, manifest.fingerprint)[:6]}"
-    folder = platform.home.run(run)
-    if Manifest.find(folder):
-        return run
-    manifest.force, manifest.by = settings.force, by
-    if skipped := reason_to_skip(platform, manifest):
-        skipped.save(folder)
+    run = begin(platform, key, date, by)
+    plan_run(run, lambda: settings)
+    return run.id
+
+
+def plan_run(run: Run, read_settings: Callable[[], Settings], from_start: bool = True) -> None:
+    """A run that was planned before takes up changed inputs only if it is redone `from_start`."""
+    home, decision = run.platform.home, run.decision
+    if run.is_settled and not (from_start and decision and decision.outcome == Outcome.SKIPPED):
+        log.info("Run %s has been decided. To train again, start a new run.", run.id)
+        return
+    earlier = Manifest.salvage(run.folder) or Manifest.unplanned(run.id)
+    going_on = earlier.planned and not from_start
+    torn_down = run.is_torn_down
+    if going_on and torn_down:
+        raise UserError(f"{TORN_DOWN} Clear all of its tasks, or start a new run.")
+    _reopen(run, earlier, going_on)
+    try:
+        with run.recording_failure():
+            keep_up(run.platform)  # Also on a day when the run goes on to be skipped.
+            if going_on:
+                log.info("Run %s keeps its inputs. To take up changes, clear all tasks.", run.id)
+            else:
+                _take_inputs(run, read_settings(), earlier)
+    finally:
+        if Verdict.is_in(run.folder):
+            write_report(home, run.id)
+
+
+def _reopen(run: Run, manifest: Manifest, going_on: bool) -> None:
+    """From now on it is in progress again, for `prune` and for `teardown`."""
+    manifest.started = datetime.now(UTC)
+    manifest.save(run.folder)
+    if going_on and (failure := Verdict.salvage(run.folder)):
+        failure.model_copy(update={"provisional": True}).save(run.folder)
     else:
-        copy_problem_files(settings, folder)
-    manifest.save(folder)
+        remove(run.folder / Verdict.filename)
+
+
+def _take_inputs(run: Run, settings: Settings, earlier: Manifest) -> None:
+    platform, home = run.platform, run.platform.home
+    if not earlier.planned:
+        earlier.source = settings.source or ""
+        earlier.save(run.folder)
+    manifest = describe_run(platform, settings, run.id, earlier.as_of)
+    _refuse_another_problem(platform, manifest)
+    if (earlier.fingerprint, earlier.reference) == (manifest.fingerprint, manifest.reference):
+        manifest.previous = earlier.previous
+    elif Preprocessed.is_in(run.folder) or earlier.planned:
+        platform.cancel_jobs(run.id)
+        platform.endpoint.unregister(run.id)
+        delete_results(home, run.id)
+        manifest = describe_run(platform, settings, run.id, earlier.as_of)
+    kept = {"started": earlier.started, "by": earlier.by, "jobs": earlier.jobs}
+    manifest = manifest.model_copy(update=kept | {"force": settings.force})
+    skipped = reason_to_skip(platform, manifest)
+    if run.is_torn_down:
+        raise UserError(TORN_DOWN)
+    if not skipped:
+        copy_problem_files(settings, run.folder)
+    manifest.save(run.folder)
     if skipped:
-        write_report(platform.home, run)
-    return run
+        skipped.save(run.folder)
+
+
+def _refuse_another_problem(platform: Platform, manifest: Manifest) -> None:
+    home, ours = platform.home, manifest.problem.target.name
+    for run in filter(None, (live_run(platform), *home.runs())):
+        if run != manifest.run and (data := Preprocessed.salvage(home.run(run))):
+            if data.problem.target.name != ours:
+                raise UserError(
+                    f"The runs in {home.folder} predict {data.problem.target.name}, not {ours}. "
+                    "Give this problem a home of its own, with --home or the setting `home`."
+                )
+            return

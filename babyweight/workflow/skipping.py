@@ -31,29 +31,32 @@ def reason_to_skip(platform: Platform, manifest: Manifest) -> Verdict | None:
 def _precedents(home: Home, manifest: Manifest, live: str | None) -> Iterator[tuple[Manifest, str]]:
     """The runs that this one may repeat, each with the run whose decision it rests on."""
     for run in home.runs():
-        verdict = Verdict.find(home.run(run))
+        verdict = Verdict.salvage(home.run(run))
         if run != manifest.run and verdict and verdict.outcome != Outcome.FAILED:
             original = verdict.same_as or run
             for name in dict.fromkeys((run, original)):
-                if earlier := Manifest.find(home.run(name)):
+                if earlier := Manifest.salvage(home.run(name)):
                     yield earlier, original
             break
-    if live and (earlier := Manifest.find(home.run(live))):
+    if live and (earlier := Manifest.salvage(home.run(live))):
         yield earlier, live
 
 
 def _stands(home: Home, run: str, live: str | None, deploy: bool) -> bool:
     """Whether doing a run again would come to the same decision."""
-    verdict = Verdict.find(home.run(run))
+    if run == live:
+        return True
+    verdict = Verdict.salvage(home.run(run))
     match verdict and verdict.outcome:
         case None:
             return False
-        case _ if not deploy or live == run:
+        case _ if not deploy:
             return True
         case Outcome.RELEASED:
             return live is not None
         case Outcome.REJECTED | Outcome.TIED:
-            return Evaluated.load(home.run(run)).compared_with in (live, None)
+            scores = Evaluated.salvage(home.run(run))
+            return scores is not None and scores.compared_with in (live, None)
         case Outcome.HELD:
             return Ledger.of(home).hold is not None
     return False

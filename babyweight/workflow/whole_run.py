@@ -4,30 +4,37 @@ import getpass
 import logging
 import time
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from babyweight.errors import BabyweightError
 from babyweight.platforms.interface import JobStep, Platform
-from babyweight.workflow.plan import plan
+from babyweight.settings import Settings
+from babyweight.workflow.jobs import JOBS
+from babyweight.workflow.plan import begin, name_run, plan_run
 from babyweight.workflow.steps import Run
+from babyweight.workflow.watchdog import watchdog
 
 log = logging.getLogger(__name__)
 
 
-def run_all(platform: Platform, date: datetime | None = None) -> Run:
+def run_all(
+    platform: Platform,
+    date: datetime | None = None,
+    read_settings: Callable[[], Settings] | None = None,
+) -> Run:
     key, date = uuid.uuid4().hex, date or datetime.now(UTC)
-    run = Run(platform, plan(platform, platform.settings, key, date, getpass.getuser()))
-    if run.decision:
-        return run
-    try:
-        _await_job(run, JobStep.PREPROCESS)
-        run.check_data()
-        _await_job(run, JobStep.TRAIN)
-        _await_job(run, JobStep.VALIDATE)
-        _await_job(run, JobStep.EVALUATE)
-        run.deploy()
-    finally:
-        run.finish()
+    with watchdog(platform.settings.model_dump_json(), name_run(platform.home, key, date)):
+        run = begin(platform, key, date, getpass.getuser())
+        try:
+            plan_run(run, read_settings or (lambda: platform.settings))
+            for step in JOBS:
+                _await_job(run, step)
+                if step == JobStep.PREPROCESS:
+                    run.check_data()
+            run.deploy()
+        finally:
+            run.finish()
     return run
 
 
@@ -39,5 +46,6 @@ def _await_job(run: Run, step: JobStep) -> None:
     deadline = time.monotonic() + settings.wait_seconds
     while not run.advance_job(step, attempt=1):
         if time.monotonic() > deadline:
-            raise BabyweightError(f"The {step} job did not end in time.")
+            with run.recording_failure():
+                raise BabyweightError(f"The {step} job did not end in time.")
         time.sleep(settings.poll_seconds)

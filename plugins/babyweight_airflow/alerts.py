@@ -4,14 +4,20 @@ import logging
 import pkgutil
 from typing import Any
 
-from babyweight.settings.loading import load_settings
+from airflow.sdk.exceptions import AirflowFailException
+
+from babyweight_airflow.problems import ConfiguredProblem
 
 log = logging.getLogger(__name__)
 
 
+class AlreadyAlerted(AirflowFailException):
+    """Fails a task for a reason that an earlier task has sent an alert about."""
+
+
 def alert(context: Any, message: str) -> None:
     """The notifier's templates get the message as `{{ babyweight_message }}`."""
-    settings = load_settings()
+    settings = ConfiguredProblem.of(context).usable_settings
     if not settings.notifier:
         return
     try:
@@ -23,6 +29,8 @@ def alert(context: Any, message: str) -> None:
 
 def alert_failure(context: Any) -> None:
     task = context["ti"]
+    if isinstance(context.get("exception"), AlreadyAlerted):
+        return
     alert(
         context, f"{task.dag_id}.{task.task_id} failed: {context.get('exception') or 'see its log'}"
     )

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk.exceptions import AirflowFailException
 
-from babyweight.errors import UserError
+from babyweight.errors import StoppedError, UserError, explained
 from babyweight.platforms.choose import open_platform
 from babyweight.platforms.interface import Platform
+from babyweight.settings import Settings
 from babyweight.settings.loading import load_settings
+from babyweight.settings.salvage import salvage_settings
+from babyweight_airflow.problems import ConfiguredProblem
 
 if TYPE_CHECKING:
     from babyweight.workflow.steps import Run
@@ -17,25 +20,53 @@ if TYPE_CHECKING:
 RUN_KEY = "run"
 
 
-def current_platform() -> Platform:
-    settings = load_settings()
-    if settings.platform != "gcp":
-        return open_platform(settings)
-    from babyweight.platforms.gcp.platform import GoogleCloud
-    from babyweight_airflow.hooks import HookClients
+class Stoppable:
+    def on_kill(self) -> None:
+        """Airflow would let the task go on until it is killed. This way it undoes its work."""
+        raise StoppedError
 
-    return GoogleCloud(settings, HookClients(settings))
+
+def current_platform(context: Any) -> Platform:
+    """Despite any mistake in the settings that leaves the home clear."""
+    return open_platform(salvage_settings(ConfiguredProblem.of(context).file), _hook_clients)
+
+
+def current_user(context: Any) -> str:
+    return context["dag_run"].triggering_user_name or "Airflow"
 
 
 def current_run(context: Any) -> "Run":
+    """The run that `plan` put on record, or else a new record of this DAG run."""
+    from babyweight.workflow.plan import begin
     from babyweight.workflow.steps import Run
 
-    return Run(current_platform(), context["ti"].xcom_pull("plan", key=RUN_KEY))
+    platform, dag_run = current_platform(context), context["dag_run"]
+    if planned := context["ti"].xcom_pull("plan", key=RUN_KEY):
+        return Run(platform, planned)
+    date = dag_run.logical_date or dag_run.run_after  # A manual run may have no logical date.
+    return begin(platform, dag_run.run_id, date, current_user(context))
+
+
+def run_to_work_on(context: Any) -> "Run":
+    """No job starts, and no model is released, on settings that are only partly understood."""
+    run = current_run(context)
+    if not run.is_settled:
+        with run.recording_failure():
+            load_settings(ConfiguredProblem.of(context).file)
+    return run
 
 
 @contextmanager
 def no_retry_for_user_errors() -> Iterator[None]:
     try:
         yield
-    except UserError as error:
-        raise AirflowFailException(str(error)) from None
+    except Exception as error:
+        if isinstance(cause := explained(error), UserError):
+            raise AirflowFailException(str(cause)) from None
+        raise
+
+
+def _hook_clients(settings: Settings) -> Any:
+    from babyweight_airflow.hooks import HookClients
+
+    return HookClients(settings)

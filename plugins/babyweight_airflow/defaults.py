@@ -3,12 +3,12 @@
 from datetime import timedelta
 from typing import Any
 
-from babyweight.settings.loading import load_settings
 from babyweight_airflow.alerts import alert_failure
+from babyweight_airflow.problems import ConfiguredProblem
 
 
-def default_args() -> dict[str, Any]:
-    settings = load_settings()
+def default_args(problem: ConfiguredProblem) -> dict[str, Any]:
+    settings = problem.usable_settings
     return {
         "retries": 2,
         "retry_delay": timedelta(seconds=settings.retry_seconds),

@@ -1,12 +1,12 @@
 """The forms of manual triggers. A field left as it is keeps the configured setting."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from airflow.sdk import Param
 
 from babyweight.settings import Settings
 from babyweight.settings.loading import load_settings
+from babyweight_airflow.problems import ConfiguredProblem
 
 
 def _optional(kind: str, title: str, description: str, **rules: Any) -> Param:
@@ -17,14 +17,21 @@ def _switch(default: bool, title: str, description: str) -> Param:
     return Param(default, type="boolean", title=title, description=description)
 
 
-RETRAIN_FORM = {
-    "source": _optional("string", "Source", "A file, folder, glob or bq://PROJECT.DATASET.TABLE."),
-    "data_size": _optional("integer", "Data size", "Sample this many rows.", minimum=1),
-    "epochs": _optional("integer", "Epochs", "Train for at most this many.", minimum=1),
-    "deploy": _switch(True, "Deploy", "Deploy the model if the gate allows it."),
-    "force": _switch(False, "Force", "Run even if nothing has changed."),
-    "accept_shift": _switch(False, "Accept shift", "Train even if the data has shifted."),
-}
+def retrain_form(problem: ConfiguredProblem) -> dict[str, Param]:
+    """The declarations and the module are code, so no form can name them."""
+    configured = problem.usable_settings
+    return {
+        "source": _optional(
+            "string", "Source", "A file, folder, glob or bq://PROJECT.DATASET.TABLE."
+        ),
+        "data_size": _optional("integer", "Data size", "Sample this many rows.", minimum=1),
+        "epochs": _optional("integer", "Epochs", "Train for at most this many.", minimum=1),
+        "trials": _optional("integer", "Trials", "Try this many training settings.", minimum=0),
+        "deploy": _switch(configured.deploy, "Deploy", "Deploy the model if the gate allows it."),
+        "force": _switch(configured.force, "Force", "Run even if nothing has changed."),
+        "accept_shift": _switch(False, "Accept shift", "Train even if the data has shifted."),
+    }
+
 
 ROLLBACK_FORM = {
     "reason": _optional("string", "Reason", "Why, for the record."),
@@ -33,12 +40,16 @@ ROLLBACK_FORM = {
 }
 
 
-def settings_from_form(form: Mapping[str, Any]) -> Settings:
+def settings_from_form(context: Any) -> Settings:
+    # A switch always has a value, so only the run's own configuration shows that it was set.
+    form, submitted = context["params"], context["dag_run"].conf or {}
     return load_settings(
+        ConfiguredProblem.of(context).file,
         source=form["source"] or None,
         data_size=form["data_size"],
         epochs=form["epochs"],
-        deploy=None if form["deploy"] else False,
-        force=form["force"] or None,
+        trials=form.get("trials"),
+        deploy=submitted.get("deploy"),
+        force=submitted.get("force"),
         max_shift=1 if form["accept_shift"] else None,
     )

@@ -11,6 +11,7 @@ from upath import UPath
 from babyweight.storage import is_remote
 
 REPORTS_PATH = "/babyweight/reports"
+DEFAULT_DAG = "babyweight_retrain"
 
 
 class _PushedLink(BaseOperatorLink):
@@ -29,8 +30,10 @@ class ReportLink(_PushedLink):
     name = "Report"
 
 
-def report_url(report: UPath) -> str:
+def report_url(context: Any, report: UPath) -> str:
     if is_remote(report):
         return f"https://storage.cloud.google.com/{quote(report.path)}"
     base = conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
-    return f"{base.rstrip('/')}{REPORTS_PATH}/{report.parent.name}"
+    dag_id = context["dag"].dag_id
+    folder = REPORTS_PATH if dag_id == DEFAULT_DAG else f"{REPORTS_PATH}/{dag_id}"
+    return f"{base.rstrip('/')}{folder}/{report.parent.name}"

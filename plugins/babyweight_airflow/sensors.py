@@ -6,17 +6,24 @@ from airflow.sdk import BaseSensorOperator
 from airflow.sdk.exceptions import AirflowSensorTimeout
 
 from babyweight.platforms.interface import JobStep
-from babyweight_airflow.context import current_run, no_retry_for_user_errors
+from babyweight.runs.records.run import Manifest
+from babyweight_airflow.context import (
+    Stoppable,
+    current_run,
+    no_retry_for_user_errors,
+    run_to_work_on,
+)
 from babyweight_airflow.links import JobLink
 
 _ARTIFACT_LOOKS = 10
 
 
-class RunJob(BaseSensorOperator):
+class RunJob(Stoppable, BaseSensorOperator):
     """Start a step's job, or attach to the one that is running, and wait for its end.
 
     The provider's own operators start a second job on a retry, and wait for ever on a cancelled
     one. Its triggers fail at the first polling error, and Composer's triggerer cannot load ours.
+    A cloud job outlives a worker that is shut down, and the retry attaches to it.
     """
 
     operator_extra_links = (JobLink(),)
@@ -24,25 +31,20 @@ class RunJob(BaseSensorOperator):
     def __init__(self, *, step: JobStep, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.step = step
-        self._run: Any = None
 
     @no_retry_for_user_errors()
     def poke(self, context: Any) -> bool:
-        self._run = run = current_run(context)
+        run = run_to_work_on(context)
         try:
             return run.advance_job(self.step, context["ti"].try_number)
         finally:
-            jobs = run.platform.home.manifest(run.id).jobs
+            manifest = Manifest.salvage(run.folder)
+            jobs = manifest.jobs if manifest else []
             if links := [job.link for job in jobs if job.step == self.step]:
                 JobLink().push(context, links[-1])
 
-    def on_kill(self) -> None:
-        # A cloud job outlives a worker that is shut down: the retry attaches to it.
-        if self._run and self._run.platform.settings.platform == "local":
-            self._run.platform.cancel_jobs(self._run.id)
 
-
-class WaitForArtifacts(BaseSensorOperator):
+class WaitForArtifacts(Stoppable, BaseSensorOperator):
     """Wait until every file that the job listed is there, at its full size."""
 
     def __init__(self, **kwargs: Any) -> None:

@@ -38,7 +38,7 @@ class CustomJobs:
             ),
         )
         job = api.CustomJob(
-            display_name=f"{settings.name}-{run}-{step}",
+            display_name=f"{settings.deployment}-{run}-{step}",
             labels=names.labels(run=run, step=step),
             job_spec=api.CustomJobSpec(
                 worker_pool_specs=[pool],

@@ -8,7 +8,7 @@ from google.cloud import dataflow_v1beta3 as api
 from babyweight.platforms.gcp.clients import ONCE, REPEATABLE, Clients
 from babyweight.platforms.gcp.names import CONSOLE, Names
 from babyweight.platforms.interface import Job, JobState, JobStep
-from babyweight.runs.home import RUN_ID, Home
+from babyweight.runs.home import DATAFLOW, RUN_ID, TEMPLATE, Home
 from babyweight.settings import Settings
 from babyweight.storage import write_atomically
 
@@ -38,9 +38,9 @@ class DataflowJobs:
         template = {
             "image": names.ml_image,
             "sdkInfo": {"language": "PYTHON"},
-            "metadata": {"name": settings.name, "parameters": described},
+            "metadata": {"name": settings.deployment, "parameters": described},
         }
-        write_atomically(folder / "template.json", json.dumps(template).encode())
+        write_atomically(folder / TEMPLATE, json.dumps(template).encode())
         environment = api.FlexTemplateRuntimeEnvironment(
             sdk_container_image=names.ml_image,
             service_account_email=names.job_account,
@@ -51,8 +51,8 @@ class DataflowJobs:
             subnetwork=settings.subnetwork,
             ip_configuration="WORKER_IP_PRIVATE" if settings.subnetwork else None,
             disk_size_gb=_DISK_GB,
-            temp_location=str(folder / "dataflow" / "temp"),
-            staging_location=str(folder / "dataflow" / "staging"),
+            temp_location=str(folder / DATAFLOW / "temp"),
+            staging_location=str(folder / DATAFLOW / "staging"),
             additional_user_labels=names.labels(run=run, step=step),
             additional_experiments=[
                 f"max_workflow_runtime_walltime_seconds={round(settings.job_minutes * 60)}"
@@ -61,7 +61,7 @@ class DataflowJobs:
         # The name is the same on every attempt: Dataflow allows one active job of a name.
         launch = api.LaunchFlexTemplateParameter(
             job_name=self._job_name(run),
-            container_spec_gcs_path=str(folder / "template.json"),
+            container_spec_gcs_path=str(folder / TEMPLATE),
             parameters=parameters,
             environment=environment,
         )
@@ -92,7 +92,7 @@ class DataflowJobs:
         self._clients.dataflow_jobs.update_job(request, **REPEATABLE)
 
     def _job_name(self, run: str) -> str:
-        return f"{self._settings.name}-{run}"
+        return f"{self._settings.deployment}-{run}"
 
     def _errors(self, job_id: str) -> str:
         importance = api.JobMessageImportance.JOB_MESSAGE_ERROR

@@ -21,7 +21,7 @@ from babyweight.platforms.gcp.clients import (
 )
 from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.registry import ModelRegistry
-from babyweight.platforms.interface import Answer, Ask
+from babyweight.platforms.interface import Answer, Ask, NoAnswerError
 from babyweight.runs.home import RUN_ID
 from babyweight.settings import Settings
 
@@ -31,6 +31,7 @@ _PREDICTING = REPEATABLE | {
         retry.if_exception_type(*PASSING_ERRORS, exceptions.FailedPrecondition)
     )
 }
+_PREDICTING_ONCE = {"timeout": 20}
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class VertexEndpoint:
         self._clients = clients
         self._registry = registry
         self._names = Names(settings)
+        self.propagation_seconds = 10 * settings.poll_seconds
 
     def exists(self) -> bool:
         return bool(self._read().name)
@@ -55,10 +57,10 @@ class VertexEndpoint:
         settings, names, client = self._settings, self._names, self._clients.endpoints
         version = self._registry.register(run)
         if not self.exists():
-            endpoint = api.Endpoint(display_name=settings.name, labels=names.labels())
+            endpoint = api.Endpoint(display_name=settings.deployment, labels=names.labels())
             finish(
                 client.create_endpoint(
-                    parent=names.parent, endpoint=endpoint, endpoint_id=settings.name, **ONCE
+                    parent=names.parent, endpoint=endpoint, endpoint_id=settings.deployment, **ONCE
                 )
             )
         model = api.DeployedModel(
@@ -114,13 +116,17 @@ class VertexEndpoint:
             time.sleep(self._settings.poll_seconds)
 
     @contextmanager
-    def connect(self) -> Iterator[Ask]:
+    def connect(self, retrying: bool = True) -> Iterator[Ask]:
         runs = {model.id: run for run, model in _by_run(self._read()).items()}
+        options: dict[str, Any] = _PREDICTING if retrying else _PREDICTING_ONCE
 
         def ask(instances: list[dict[str, Any]]) -> Answer:
             request: Any = api.PredictRequest(endpoint=self._names.endpoint)
             request.instances.extend(instances)
-            reply: Any = self._clients.predictions.predict(request, **_PREDICTING)
+            try:
+                reply: Any = self._clients.predictions.predict(request, **options)
+            except (exceptions.BadRequest, *PASSING_ERRORS) as error:
+                raise NoAnswerError(str(error)) from None
             return Answer(runs.get(reply.deployed_model_id, ""), list(map(dict, reply.predictions)))
 
         yield ask

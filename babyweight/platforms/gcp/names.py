@@ -19,11 +19,11 @@ class Names:
 
     @property
     def model(self) -> str:
-        return f"{self.parent}/models/{self.settings.name}"
+        return f"{self.parent}/models/{self.settings.deployment}"
 
     @property
     def endpoint(self) -> str:
-        return f"{self.parent}/endpoints/{self.settings.name}"
+        return f"{self.parent}/endpoints/{self.settings.deployment}"
 
     @property
     def ml_image(self) -> str:
@@ -38,7 +38,7 @@ class Names:
         return self.settings.job_account or self.account("jobs")
 
     def labels(self, **more: str) -> dict[str, str]:
-        return {"app": "babyweight", "deployment": self.settings.name, **more}
+        return {"app": "babyweight", "deployment": self.settings.deployment, **more}
 
     def label_filter(self, **more: str) -> str:
         return " AND ".join(f'labels.{k}="{v}"' for k, v in self.labels(**more).items())

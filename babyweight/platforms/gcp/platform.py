@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
 from google.api_core import exceptions
 
-from babyweight.errors import UserError
+from babyweight.errors import BabyweightError, UserError, user_error_in
 from babyweight.platforms.gcp.clients import PASSING_ERRORS, Clients
 from babyweight.platforms.gcp.custom_jobs import CustomJobs
 from babyweight.platforms.gcp.dataflow import DataflowJobs
@@ -20,7 +20,7 @@ from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.registry import ModelRegistry
 from babyweight.platforms.interface import Inspection, Job, JobState, JobStep, Resource
 from babyweight.runs.home import Home
-from babyweight.runs.records.run import JobRecord
+from babyweight.runs.records.run import JobError, JobRecord
 from babyweight.settings import Settings
 from babyweight.storage import locate
 
@@ -45,16 +45,24 @@ class GoogleCloud:
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         service = self._dataflow if step == JobStep.PREPROCESS else self._custom_jobs
         try:
-            return service.get(self._job_of_attempt(service, run, step, attempt))
+            job = service.get(self._job_of_attempt(service, run, step, attempt))
         except (*PASSING_ERRORS, exceptions.AlreadyExists) as error:
             # A launch may have gone through although its reply did not. The next look finds it.
             log.warning("No clear answer about the %s job, so it is asked again: %s", step, error)
             return Job(JobState.RUNNING)
         except (exceptions.InvalidArgument, exceptions.Forbidden) as error:
             raise UserError(f"Google Cloud refused the {step} job: {error.message}") from None
+        # Dataflow's workers run after the launcher has exited, and cannot leave the record.
+        if job.state == JobState.FAILED and (refusal := user_error_in(job.detail)):
+            JobError(reason=str(refusal)).save(self.home.run(run))
+        return job
+
+    def check_source(self, name: str) -> None:
+        if "://" not in name:
+            raise UserError(f"Dataflow cannot read {name}. Use a gs:// path or a bq:// table.")
 
     def cancel_jobs(self, run: str) -> None:
-        for job in self._active_jobs(run):
+        for job in list(self._active_jobs(run)):
             log.info("Cancelling %s", job.description)
             job.delete()
 
@@ -101,14 +109,13 @@ class GoogleCloud:
                 )
 
     def _cancel(self, service: Service, job_id: str) -> None:
-        # Dataflow refuses while a job is starting, and both services do once it has ended.
-        deadline = time.monotonic() + _CANCEL_SECONDS
-        while True:
-            try:
-                return service.cancel(job_id)
-            except exceptions.FailedPrecondition:
-                if service.get(job_id).state != JobState.RUNNING:
-                    return None
-                if time.monotonic() > deadline:
-                    raise
+        deadline, accepted = time.monotonic() + _CANCEL_SECONDS, False
+        while (job := service.get(job_id)).state == JobState.RUNNING:
+            if time.monotonic() > deadline:
+                raise BabyweightError(f"The job {job.link} does not stop.")
+            # Dataflow refuses while a job is starting, and both services do once it has ended.
+            with suppress(exceptions.FailedPrecondition):
+                if not accepted:
+                    service.cancel(job_id)
+                    accepted = True
             time.sleep(self.settings.poll_seconds)

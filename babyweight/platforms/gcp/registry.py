@@ -35,7 +35,7 @@ class ModelRegistry:
         if versions:
             request.parent_model = self._names.model
         else:
-            request.model_id = self._settings.name
+            request.model_id = self._settings.deployment
         return self._path(
             finish(self._clients.models.upload_model(request, **ONCE)).model_version_id
         )
@@ -67,7 +67,7 @@ class ModelRegistry:
         rmse, rows = f"{scores.rmse:.4f}", scores.overall.rows
         target = self._home.manifest(run).problem.target
         return api.Model(
-            display_name=self._settings.name,
+            display_name=self._settings.deployment,
             version_description=f"Run {run}: RMSE {target.amount(scores.rmse)} on {rows:,} rows",
             labels=self._names.labels(run=run, rmse=rmse.replace(".", "_"), eval_rows=str(rows)),
             artifact_uri=str(self._home.registered(run).parent),

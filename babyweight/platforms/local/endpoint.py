@@ -1,26 +1,33 @@
 """The local endpoint is one file, which `babyweight serve` follows."""
 
+import os
 import socket
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
-from babyweight.errors import BabyweightError
-from babyweight.platforms.interface import Answer, Ask
-from babyweight.runs.home import Home
+from babyweight.errors import BabyweightError, StoppedError, UserError
+from babyweight.platforms.interface import Answer, Ask, NoAnswerError
+from babyweight.runs.home import SCRATCH, Home
+from babyweight.runs.ledger import local_traffic
 from babyweight.runs.records.run import LocalEndpoint
+from babyweight.storage import make_folder, remove, remove_drafts
 
 _START_SECONDS = 180
 
 
 class FolderEndpoint:
+    propagation_seconds = 3.0
+
     def __init__(self, home: Home, command: list[str]) -> None:
         self._home = home
         self._command = command
+        self._scratch = home.folder / f"{SCRATCH}babyweight-canary"
 
     def traffic(self) -> dict[str, int]:
-        return (LocalEndpoint.find(self._home.folder) or LocalEndpoint()).traffic
+        return local_traffic(self._home)
 
     def deploy(self, run: str) -> None:
         self._save({run: 0} | self.traffic())
@@ -35,13 +42,44 @@ class FolderEndpoint:
         """The registry is the home's own folder, so there is no other entry to remove."""
 
     def settle(self) -> None:
-        """Every change is one rename, so none is ever under way."""
+        """Every change is one rename, so there are only leftovers and damage to see to."""
+        remove(self._scratch)
+        remove_drafts(self._home.folder, [LocalEndpoint.filename])
+        if LocalEndpoint.is_damaged(self._home.folder):
+            self._save(self.traffic())
 
     @contextmanager
-    def connect(self) -> Iterator[Ask]:
+    def connect(self, retrying: bool = True) -> Iterator[Ask]:
         """Through a server of its own, since the user may not be running one."""
         import httpx
 
+        def ask(instances: list[dict[str, Any]]) -> Answer:
+            try:
+                reply = client.post(url, json={"instances": instances})
+            except httpx.TransportError as error:
+                raise BabyweightError(f"The endpoint did not answer: {error}.") from None
+            if reply.is_error:
+                raise NoAnswerError(f"{reply.status_code} {reply.text}")
+            body = reply.json()
+            return Answer(body["deployedModelId"], body["predictions"])
+
+        with (
+            tempfile.TemporaryFile() as log,
+            self._server(log) as url,
+            httpx.Client(timeout=_START_SECONDS, trust_env=False) as client,
+        ):
+            try:
+                yield ask
+            except (UserError, StoppedError):
+                raise
+            except BabyweightError as error:
+                log.seek(0)
+                said = " ".join(log.read().decode(errors="replace").splitlines()[-3:])
+                raise BabyweightError(f"{error} The server's log ends: {said}") from None
+
+    @contextmanager
+    def _server(self, log: IO[bytes]) -> Iterator[str]:
+        make_folder(self._scratch)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/predict"
             arguments = [f"--home={self._home.folder}", f"--socket={listener.fileno()}"]
@@ -49,24 +87,15 @@ class FolderEndpoint:
                 [*self._command, "serve", *arguments],
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                text=True,
+                stderr=log,
+                env=os.environ | {"TMPDIR": str(self._scratch)},
             )
-
-        def ask(instances: list[dict[str, Any]]) -> Answer:
-            try:
-                reply = client.post(url, json={"instances": instances}).raise_for_status().json()
-            except httpx.HTTPError as error:
-                server.terminate()
-                cause = server.communicate()[1].strip().rpartition("\n")[2]
-                raise BabyweightError(f"The endpoint did not answer: {cause or error}") from None
-            return Answer(reply["deployedModelId"], reply["predictions"])
-
-        with server, httpx.Client(timeout=_START_SECONDS, trust_env=False) as client:
-            try:
-                yield ask
-            finally:
-                server.kill()
+        try:
+            yield url
+        finally:
+            server.kill()
+            server.communicate()
+            remove(self._scratch)
 
     def _save(self, traffic: dict[str, int]) -> None:
         LocalEndpoint(traffic=traffic).save(self._home.folder)

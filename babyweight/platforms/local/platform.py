@@ -1,27 +1,26 @@
 """The local platform."""
 
-import logging
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from babyweight.errors import BabyweightError, UserError
 from babyweight.platforms.interface import (
     LOCK_WAIT_SECONDS,
     Inspection,
     Job,
-    JobState,
     JobStep,
     Resource,
 )
 from babyweight.platforms.local.endpoint import FolderEndpoint
+from babyweight.platforms.local.jobs import cancel_jobs, run_job
+from babyweight.runs.deletion import delete_scratch
 from babyweight.runs.home import Home
 from babyweight.runs.records.run import LocalEndpoint
 from babyweight.settings import Settings
 from babyweight.storage import locate, make_folder, remove
-
-log = logging.getLogger(__name__)
 
 
 class ThisMachine:
@@ -33,28 +32,22 @@ class ThisMachine:
         # -P: a folder named babyweight in the working directory must not stand in for the package.
         self._command = [settings.python, "-P", "-m", "babyweight"]
         self.endpoint = FolderEndpoint(self.home, self._command)
-        self._process: subprocess.Popen[str] | None = None
 
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         """Run the job to its end."""
-        command = [*self._command, "step", step, f"--run_location={self.home.run(run)}"]
-        last_line = ""
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as self._process:
-            try:
-                for line in self._process.stderr or ():
-                    last_line = line.rstrip()
-                    if not last_line.startswith("Error: "):  # The caller reports that one.
-                        log.info("%s", last_line)
-                status = self._process.wait()
-            finally:
-                self._process.kill()
-        if status:
-            return Job(JobState.FAILED, detail=f"exit status {status}. {last_line}")
-        return Job(JobState.SUCCEEDED)
+        folder = self.home.run(run)
+        self.cancel_jobs(run)  # That of an attempt which Airflow has given up on.
+        try:
+            command = [*self._command, "step", step, f"--run_location={folder}"]
+            return run_job(command, Path(str(folder)))
+        finally:
+            delete_scratch(folder)
 
     def cancel_jobs(self, run: str) -> None:
-        if self._process:
-            self._process.kill()
+        cancel_jobs(Path(str(self.home.run(run))))
+
+    def check_source(self, name: str) -> None:
+        """A job here reads whatever its caller can."""
 
     @contextmanager
     def lock(self) -> Iterator[Callable[[], None]]:

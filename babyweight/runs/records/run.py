@@ -1,12 +1,13 @@
 """What a run was asked to do, and how it ended."""
 
-from datetime import datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from babyweight.problem import Problem
+from babyweight.code_version import code_version
+from babyweight.problem import Problem, Target
 from babyweight.runs.records.stored import Check, Record, with_default_problem
 
 
@@ -28,16 +29,19 @@ class Verdict(Record):
     checks: list[Check] = Field(default_factory=list)
     same_as: str | None = None
     """The earlier run that made a skipped one unnecessary."""
+    provisional: bool = False
+    """A failure in a run that has not ended yet, so that a retry may still undo it."""
 
     def __str__(self) -> str:
         return f"{self.outcome.capitalize()}. {self.reason}"
 
 
-class Refusal(Record):
-    """Why a job turned its input down. The services report only that it failed."""
+class JobError(Record):
+    """Why a job failed. This is how its error comes back: the services say only that it did."""
 
     filename = "refusal.json"
     reason: str
+    retry: bool = False
 
 
 class LocalEndpoint(Record):
@@ -72,6 +76,9 @@ class Manifest(Record):
     source_version: str = ""
     files: dict[str, str] = Field(default_factory=dict)
     """The checksum of each file of the source."""
+    dates: tuple[date, date] | None = None
+    """The first and the last day of the rows, once they are read."""
+    hashed_columns: list[str] = Field(default_factory=list)
     problem: Problem
     reference: str | None = None
     """The live model that the data and the new model are held against."""
@@ -83,6 +90,27 @@ class Manifest(Record):
     by: str = ""
     """Who started it: the user of the command, or whoever triggered the DAG."""
     jobs: list[JobRecord] = Field(default_factory=list)
+
+    @classmethod
+    def unplanned(cls, run: str, as_of: datetime | None = None, by: str = "") -> "Manifest":
+        """A run of which nothing is known yet, not even its problem."""
+        target = Target(name="unknown", prediction="unknown", minimum=0, maximum=1)
+        return cls(
+            run=run,
+            as_of=as_of or datetime.strptime(f"{run.rpartition('-')[0]}Z", "%Y%m%d-%H%M%S%z"),
+            started=datetime.now(UTC),
+            source="",
+            synthetic=False,
+            fingerprint="",
+            code=code_version(),
+            problem=Problem(target=target, features=(), split_by=()),
+            settings={},
+            by=by,
+        )
+
+    @property
+    def planned(self) -> bool:
+        return bool(self.fingerprint)
 
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel
 from upath import UPath
 
-from babyweight.errors import UserError
+from babyweight.errors import DamageError, UserError
 from babyweight.features import PROBLEM
 from babyweight.storage import write_atomically
 
@@ -19,9 +19,28 @@ class Record(BaseModel):
     filename: ClassVar[str]
     format: int = FORMAT
 
+    def encoded(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
     def save(self, folder: UPath) -> Self:
-        write_atomically(folder / self.filename, self.model_dump_json(indent=1).encode())
+        write_atomically(folder / self.filename, self.encoded())
         return self
+
+    @classmethod
+    def is_in(cls, folder: UPath) -> bool:
+        return (folder / cls.filename).exists()
+
+    @classmethod
+    def is_damaged(cls, folder: UPath) -> bool:
+        return cls.is_in(folder) and cls.salvage(folder) is None
+
+    @classmethod
+    def salvage(cls, folder: UPath) -> Self | None:
+        """Like `find`, for work that can go on without this record: a damaged one is None."""
+        try:
+            return cls.find(folder)
+        except DamageError:
+            return None
 
     @classmethod
     def find(cls, folder: UPath) -> Self | None:
@@ -36,7 +55,7 @@ class Record(BaseModel):
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError):
-            raise UserError(f"{path} is damaged. Restore it from a backup.") from None
+            raise DamageError(f"{path} is damaged. Restore it from a backup.") from None
 
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:

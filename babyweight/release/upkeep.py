@@ -1,0 +1,38 @@
+"""Keep whole what serves and what a rollback would need."""
+
+from collections.abc import Iterator
+
+from babyweight.errors import DamageError
+from babyweight.platforms.interface import Platform
+from babyweight.release.rollout import exclusive_rollout, live_run, recover_if_needed
+from babyweight.runs.copies import faults, repair
+from babyweight.runs.home import REGISTRY
+from babyweight.runs.ledger import Ledger, damaged_home_records
+
+
+def rollback_target(platform: Platform) -> str | None:
+    live = live_run(platform)
+    return live and Ledger.readable(platform.home).rollback_target(live)
+
+
+def keep_up(platform: Platform) -> None:
+    """Recover and repair, taking the lock only if there is something to do."""
+    home = platform.home
+    recover_if_needed(platform)
+    if damaged_home_records(home) or any(_repairable(platform)):
+        with exclusive_rollout(platform):
+            for run in list(_repairable(platform)):
+                repair(home, run)
+    live = live_run(platform)
+    for fault in faults(home, live) if live else ():
+        if fault.fatal and home.relative(fault.path).startswith(REGISTRY):
+            raise DamageError(
+                f"The live model cannot be compared with: {fault.path} is damaged, and has no "
+                "good copy. `babyweight rollback` leaves it, and `babyweight teardown` starts anew."
+            )
+
+
+def _repairable(platform: Platform) -> Iterator[str]:
+    for run in filter(None, (live_run(platform), rollback_target(platform))):
+        if any(fault.good_content is not None for fault in faults(platform.home, run)):
+            yield run

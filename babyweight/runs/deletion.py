@@ -1,0 +1,63 @@
+"""Delete what a run stored: the files on record, and nothing that someone has put beside them."""
+
+from upath import UPath
+
+from babyweight.runs.copies import SPARED, Checksums, model_files, training_record
+from babyweight.runs.home import DATAFLOW, DECLARATIONS, MODULE, REPORT, SCRATCH, TEMPLATE, Home
+from babyweight.runs.outputs import Outputs, listed_by_steps
+from babyweight.runs.records.data import DataChecked, Preprocessed
+from babyweight.runs.records.model import Trained, Validated
+from babyweight.runs.records.run import JobError, Manifest, Verdict
+from babyweight.runs.records.scores import Evaluated
+from babyweight.storage import file_sizes, remove, remove_drafts, remove_files
+
+_STEP_RECORDS = [r.filename for r in (Preprocessed, DataChecked, Trained, Validated, Evaluated)]
+_RECORDS = [
+    *(*_STEP_RECORDS, Outputs.filename, JobError.filename, TEMPLATE, DECLARATIONS, MODULE),
+    *(REPORT, Verdict.filename),
+    Manifest.filename,  # Last, so that a deletion that is interrupted still lists the run.
+]
+
+
+def artifacts(folder: UPath) -> set[str]:
+    """The data and the model that a run still has."""
+    outputs = Outputs.salvage(folder)
+    listed = set(outputs.files) if outputs else listed_by_steps(folder)
+    return {name for name in listed & file_sizes(folder).keys() if "/" in name}
+
+
+def registered_files(home: Home, run: str) -> list[str]:
+    """The registry's copy of a model and the spares of its records, by their paths in the home."""
+    trained = training_record(home, run)
+    paths = [home.registered(run) / name for name in (model_files(trained) if trained else ())]
+    paths += [home.spare(run) / record.filename for record in SPARED]
+    paths.append(home.spare(run) / Checksums.filename)
+    return [home.relative(path) for path in paths]
+
+
+def delete_scratch(folder: UPath) -> None:
+    """What a job that was stopped may have left in a run's folder."""
+    for scratch in (*folder.glob(f"{SCRATCH}*"), folder / DATAFLOW):
+        remove(scratch)
+    remove_drafts(folder, _RECORDS)
+
+
+def delete_registered(home: Home, run: str) -> None:
+    remove_files(home.folder, registered_files(home, run))
+
+
+def delete_artifacts(home: Home, run: str) -> None:
+    delete_registered(home, run)
+    delete_scratch(home.run(run))
+    remove_files(home.run(run), artifacts(home.run(run)))
+
+
+def delete_results(home: Home, run: str) -> None:
+    """Back to how the run was when it had only been planned."""
+    delete_artifacts(home, run)
+    remove_files(home.run(run), [*_STEP_RECORDS, Outputs.filename])
+
+
+def delete_run(home: Home, run: str) -> None:
+    delete_artifacts(home, run)
+    remove_files(home.folder, [home.relative(home.run(run) / name) for name in _RECORDS])

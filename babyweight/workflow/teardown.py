@@ -1,0 +1,88 @@
+"""What `teardown` stops and deletes. It needs no record to be readable."""
+
+import logging
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+
+from babyweight.errors import DamageError
+from babyweight.platforms.interface import Platform, Resource
+from babyweight.release.cleanup import unfinished
+from babyweight.report.page import write_report
+from babyweight.runs.deletion import delete_registered, delete_run, delete_scratch, registered_files
+from babyweight.runs.home import REGISTRY, RUN_ID, RUNS, SPARES, Home
+from babyweight.runs.ledger import TORN_DOWN, Action, Event, Ledger
+from babyweight.runs.records.run import Outcome, Verdict
+from babyweight.storage import file_sizes, remove_files
+
+_HOME_RECORDS = ("accepted.json", f"{SPARES}/{Ledger.filename}", Ledger.filename)
+
+log = logging.getLogger(__name__)
+
+
+def everything(platform: Platform, with_runs: bool) -> Iterator[Resource]:
+    home = platform.home
+    for manifest in unfinished(home):
+        description = f"what run {manifest.run} has in progress"
+        yield Resource(description, partial(_stop, platform, manifest.run))
+    yield from platform.resources()
+    if registered := _registered(home):
+        description = f"the models in {home.folder / REGISTRY}"
+        yield Resource(description, partial(_for_each, delete_registered, home, registered))
+    if with_runs and (runs := home.runs()):
+        description = f"the runs in {home.folder / RUNS}"
+        yield Resource(description, partial(_for_each, delete_run, home, runs))
+    if with_runs and any((home.folder / name).exists() for name in _HOME_RECORDS):
+        description = f"the record of releases in {home.folder}"
+        yield Resource(description, partial(remove_files, home.folder, _HOME_RECORDS))
+
+
+def tear_down(platform: Platform, with_runs: bool, by: str) -> list[Resource]:
+    home = platform.home
+    if not any(everything(platform, with_runs)):
+        return []
+    with platform.lock():
+        platform.endpoint.settle()
+        _put_on_record(platform, by)
+        resources = list(everything(platform, with_runs))
+        for resource in resources:
+            resource.delete()
+    for folder in (REGISTRY, RUNS) if with_runs else (REGISTRY,):
+        if left := list(file_sizes(home.folder / folder)):
+            where = home.folder / folder
+            log.warning("Kept %d files in %s that are not on record: %s", len(left), where, left[0])
+    return resources
+
+
+def _put_on_record(platform: Platform, by: str) -> None:
+    """First of all: from then on, a run that began earlier takes no further step."""
+    home = platform.home
+    try:
+        ledger = Ledger.of(home)
+    except DamageError:
+        return  # No run gets anywhere until it has been restored.
+    event = Event(action=Action.TORN_DOWN, reason="", by=by, at=datetime.now(UTC))
+    ledger.model_copy(update={"events": [*ledger.events, event], "restore": None}).store(home)
+
+
+def _stop(platform: Platform, run: str) -> None:
+    folder = platform.home.run(run)
+    if Ledger.readable(platform.home).has_released(run):
+        verdict = Verdict(outcome=Outcome.RELEASED, reason="It served until a teardown.")
+    else:
+        verdict = Verdict(outcome=Outcome.FAILED, reason=TORN_DOWN)
+    verdict.save(folder)
+    platform.cancel_jobs(run)
+    delete_scratch(folder)
+    write_report(platform.home, run)
+
+
+def _registered(home: Home) -> list[str]:
+    present = {f"{top}/{n}" for top in (REGISTRY, SPARES) for n in file_sizes(home.folder / top)}
+    runs = filter(RUN_ID.fullmatch, {name.split("/")[1] for name in present})
+    return [run for run in sorted(runs) if present.intersection(registered_files(home, run))]
+
+
+def _for_each(delete: Callable[[Home, str], None], home: Home, runs: list[str]) -> None:
+    for run in runs:
+        delete(home, run)
