@@ -9,6 +9,7 @@ import typer
 
 from babyweight.cli import (
     data_commands,
+    feed_commands,
     model_commands,
     release_commands,
     run_commands,
@@ -32,6 +33,7 @@ for commands in (
     transform_command,
     serving_commands,
     release_commands,
+    feed_commands,
 ):
     app.add_typer(commands.app)
 

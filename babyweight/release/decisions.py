@@ -19,15 +19,15 @@ _NOT_EVALUATED = "Only a run that was validated and evaluated can be promoted."
 
 def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
     """The model that a run is held against. Synthetic and real data say nothing of each other."""
-    same_kind = live and home.manifest(live).synthetic == synthetic
-    return live if same_kind else None
+    manifest = Manifest.salvage(home.run(live)) if live else None
+    return None if manifest and manifest.synthetic != synthetic else live
 
 
 def rolled_back_twin(home: Home, manifest: Manifest) -> Manifest | None:
     """A run that was rolled back, whose model this one would only make again."""
     for run in sorted(Ledger.of(home).rolled_back, reverse=True):
-        twin = Manifest.salvage(home.run(run)) or Manifest.salvage(home.spare(run))
-        if twin and (run == manifest.run or repeats(home, manifest, twin)):
+        twin = home.describe(run)
+        if run == manifest.run or repeats(home, manifest, twin):
             return twin
     return None
 
@@ -63,10 +63,10 @@ def _obstacle(
         return Outcome.NOT_DEPLOYED, f"it only repeats run {twin.run}, which was rolled back"
     if rollout.ledger.hold:
         return Outcome.HELD, "a rollback holds releases until `babyweight resume`"
-    if live and manifest.synthetic and not home.manifest(live).synthetic:
-        return Outcome.NOT_DEPLOYED, "synthetic data never replaces a model of real rows"
     reference = reference_for(home, manifest.synthetic, live)
-    if reference and home.manifest(reference).as_of > manifest.as_of:
+    if live and manifest.synthetic and not reference:
+        return Outcome.NOT_DEPLOYED, "synthetic data never replaces a model of real rows"
+    if reference and home.describe(reference).as_of > manifest.as_of:
         return Outcome.SUPERSEDED, f"the live model {live} is of a later date"
     if reference != scores.compared_with:
         return Outcome.SUPERSEDED, "the live model has changed since they were compared"

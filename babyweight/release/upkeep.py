@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from babyweight.errors import DamageError
 from babyweight.platforms.interface import Platform
 from babyweight.release.rollout import exclusive_rollout, live_run, recover_if_needed
 from babyweight.runs.copies import faults, repair
-from babyweight.runs.home import REGISTRY
 from babyweight.runs.ledger import Ledger, damaged_home_records
 
 
@@ -23,13 +21,6 @@ def keep_up(platform: Platform) -> None:
         with exclusive_rollout(platform):
             for run in list(_repairable(platform)):
                 repair(home, run)
-    live = live_run(platform)
-    for fault in faults(home, live) if live else ():
-        if fault.fatal and home.relative(fault.path).startswith(REGISTRY):
-            raise DamageError(
-                f"The live model cannot be compared with: {fault.path} is damaged, and has no "
-                "good copy. `babyweight rollback` leaves it, and `babyweight teardown` starts anew."
-            )
 
 
 def _repairable(platform: Platform) -> Iterator[str]:

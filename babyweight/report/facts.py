@@ -4,7 +4,6 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from babyweight.errors import DamageError
 from babyweight.platforms.interface import Platform
 from babyweight.problem import Target
 from babyweight.runs.home import REPORT, Home
@@ -77,10 +76,7 @@ def summary(home: Home, run: str) -> RunSummary:
 
 
 def _manifest(home: Home, run: str) -> Manifest:
-    try:
-        return home.manifest(run)
-    except DamageError:
-        return Manifest.salvage(home.spare(run)) or Manifest.unplanned(run)
+    return home.describe(run) if Manifest.is_in(home.run(run)) else home.manifest(run)
 
 
 def _outcome(home: Home, run: str) -> tuple[str, str]:

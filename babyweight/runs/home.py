@@ -63,6 +63,11 @@ class Home:
             raise UserError(f"{self.folder} has no run {run}. `babyweight history` lists them.")
         return manifest
 
+    def describe(self, run: str) -> Manifest:
+        """The manifest, or its spare, or else as much as the run's name says."""
+        found = Manifest.salvage(self.run(run)) or Manifest.salvage(self.spare(run))
+        return found or Manifest.unplanned(run)
+
     def runs(self, prefix: str = "") -> list[str]:
         """Every run, latest date first."""
         manifests = (self.folder / RUNS).glob(f"{prefix}*/{Manifest.filename}")

@@ -60,7 +60,7 @@ def plan_run(run: Run, read_settings: Callable[[], Settings], from_start: bool =
     if run.is_settled and not (from_start and decision and decision.outcome == Outcome.SKIPPED):
         log.info("Run %s has been decided. To train again, start a new run.", run.id)
         return
-    earlier = Manifest.salvage(run.folder) or Manifest.unplanned(run.id)
+    earlier = home.describe(run.id)
     going_on = earlier.planned and not from_start
     torn_down = run.is_torn_down
     if going_on and torn_down:

@@ -12,10 +12,11 @@ from babyweight.report.page import write_report
 from babyweight.runs.deletion import delete_registered, delete_run, delete_scratch, registered_files
 from babyweight.runs.home import REGISTRY, RUN_ID, RUNS, SPARES, Home
 from babyweight.runs.ledger import TORN_DOWN, Action, Event, Ledger
+from babyweight.runs.records.data import Acceptances
 from babyweight.runs.records.run import Outcome, Verdict
 from babyweight.storage import file_sizes, remove_files
 
-_HOME_RECORDS = ("accepted.json", f"{SPARES}/{Ledger.filename}", Ledger.filename)
+_HOME_RECORDS = (Acceptances.filename, f"{SPARES}/{Ledger.filename}", Ledger.filename)
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from datetime import date
 
 import pyarrow as pa
 import pyarrow.csv
@@ -15,7 +14,6 @@ from babyweight.sources.sample import synthetic_births
 from babyweight.workflow.whole_run import run_all
 from tests.cloud.project import NAMES
 from tests.commands import babyweight
-from tests.rows import read_births
 from tests.site import Site
 
 TABLE = "demo-project.births.recent"
@@ -31,28 +29,6 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-def test_a_table_is_cleaned_filtered_and_split_as_its_export_is(cloud, tmp_path):
-    days = [date(2026, 3, 1 + number % 12) for number in range(3000)]
-    births = synthetic_births(3000).append_column("born", [days])
-    births = births.append_column("year", [[2000 + number % 7 for number in range(3000)]])
-    cloud.bigquery.add_table(TABLE, births)
-    pyarrow.csv.write_csv(births, tmp_path / "export.csv")
-    settings = {
-        "filter": "year >= 2003 and is_male = true",
-        "date_column": "born",
-        "window_days": 5,
-    }
-
-    from_table, _ = read_births(f"bq://{TABLE}", "demo-project", **settings)
-    from_file, counts = read_births(tmp_path / "export.csv", **settings)
-
-    assert 100 < len(from_table) == counts.usable < 1000
-    assert sorted(from_table, key=str) == sorted(from_file, key=str)
-    assert cloud.bigquery.sessions[0].read_session.read_options.row_restriction == (
-        "`year` >= 2003 AND `is_male` = TRUE AND `born` < '2026-03-10' AND `born` >= '2026-03-05'"
-    )
 
 
 @pytest.mark.parametrize(

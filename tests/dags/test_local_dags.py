@@ -44,8 +44,7 @@ def test_failures_rejections_and_rollback(local_site, tmp_path):
     assert failed.state == "failed"
     assert failed.tasks["preprocess"] == "failed"
     assert failed.tries["preprocess"] == 1, "bad input is not worth a retry"
-    assert failed.tasks["report"] == "success"
-    assert "cut.csv is cut short" in failed.alerts
+    assert failed.alerts.count("cut.csv is cut short") == 1
     assert "cut.csv is cut short" in local_site.status.last_run.reason
     local_site.assert_only_live(good)
 

@@ -26,7 +26,7 @@ def counted(change):
 
 
 platform = open_platform(load_settings())
-Ledger.save = counted(Ledger.save)
+Ledger.store = counted(Ledger.store)
 for name in ("deploy", "route", "undeploy"):
     setattr(platform.endpoint, name, counted(getattr(platform.endpoint, name)))
 if what == "rollback":

@@ -46,7 +46,8 @@ def test_clearing_an_old_run_changes_nothing(site):
 
     site.assert_only_live(good)
     assert len(Ledger.of(site.platform.home).events) == 2
-    assert site.plan(day=1, key="monday", epochs=5).id != rough.id, "its model is never overwritten"
+    assert site.plan(day=1, key="monday", epochs=5).decision == rough.decision
+    assert site.platform.home.manifest(rough.id).settings["epochs"] != 5
 
 
 def test_a_date_in_the_future_is_refused(local_site):

@@ -69,7 +69,7 @@ def test_a_rollback_holds_until_it_is_lifted(site):
     resume(site.platform, "", "a test")
 
     assert site.plan(seed=1).decision is None, "what was held is worth another run"
-    site.assert_only_live(site.finished("good"))
+    site.assert_only_live(site.finished("good", seed=1))
     assert site.status.rollback_target == rough.id, "not the release that was rolled back"
 
 
@@ -110,18 +110,18 @@ def test_the_canary_gets_a_small_share_and_a_rollback_waits_for_it(site, monkeyp
     rollback = threading.Thread(target=roll_back, args=(site.platform, None, "", "a test"))
     connect, splits = site.platform.endpoint.connect, []
 
-    def connect_during_a_rollback():
+    def connect_during_a_rollback(retrying):
         if not splits:
             rollback.start()
             rollback.join(1)
         splits.append(site.status.traffic)
-        return connect()
+        return connect(retrying)
 
     monkeypatch.setattr(site.platform.endpoint, "connect", connect_during_a_rollback)
     good.deploy()
     rollback.join()
 
-    assert splits == [{rough.id: 90, good.id: 10}, {good.id: 90, rough.id: 10}]
+    assert splits == [{rough.id: 90, good.id: 10}, {good.id: 0, rough.id: 100}]
     events = Ledger.of(site.platform.home).events
     assert [(event.action, event.replaced) for event in events[1:]] == [
         ("released", rough.id),

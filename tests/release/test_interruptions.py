@@ -16,7 +16,8 @@ from tests.rows import INSTANCE
 from tests.site import Site
 
 CHANGES = 6
-"""Note what to restore, deploy, route the canary, route everything, record, undeploy."""
+"""Note what to restore, deploy, route the canary, route everything, record, undeploy.
+A rollback has no canary."""
 
 
 def killed(site, what, change):
@@ -53,13 +54,13 @@ def test_locally_no_kill_and_no_switch_costs_a_request(local_site):
     rough = site.finished("rough")
     with steady_requests(site) as replies:
         for change in range(1, CHANGES + 1):
-            good = site.evaluated("good")
+            good = site.evaluated("good", seed=change)
             assert killed(site, good.id, change)
             assert site.status.live in (rough.id, good.id)
             assert good.deploy().outcome == "released"
             site.assert_only_live(good)
 
-            assert killed(site, "rollback", change)
+            assert killed(site, "rollback", min(change, CHANGES - 1))
             assert site.status.hold
             roll_back(site.platform, None, "", "a test")
             site.assert_only_live(rough)
