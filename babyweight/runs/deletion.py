@@ -21,8 +21,7 @@ _RECORDS = [
 
 def artifacts(folder: UPath) -> set[str]:
     """The data and the model that a run still has."""
-    outputs = Outputs.salvage(folder)
-    listed = set(outputs.files) if outputs else listed_by_steps(folder)
+    listed = listed_by_steps(folder).union((Outputs.salvage(folder) or Outputs()).files)
     return {name for name in listed & file_sizes(folder).keys() if "/" in name}
 
 
