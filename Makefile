@@ -121,7 +121,7 @@ BUNDLE ?= build/composer
 bundle: ## Put what Composer needs in build/composer
 	rm -rf "$(BUNDLE)/dags" "$(BUNDLE)/plugins"
 	mkdir -p "$(BUNDLE)/plugins"
-	tar -c --exclude=__pycache__ dags plugins | tar -x -C "$(BUNDLE)"
+	tar -ch --exclude=__pycache__ --exclude=.babyweight dags plugins | tar -x -C "$(BUNDLE)"
 	tar -c --exclude=__pycache__ babyweight | tar -x -C "$(BUNDLE)/plugins"
 	-git describe --always --dirty --abbrev=40 --exclude='*' > "$(BUNDLE)/plugins/babyweight/COMMIT"
 	echo '*' > "$(BUNDLE)/plugins/babyweight/.airflowignore"
@@ -133,7 +133,7 @@ upload: bundle ## Copy the bundle to Composer (COMPOSER_BUCKET=gs://...)
 		gcloud storage rsync --recursive --delete-unmatched-destination-objects \
 			"$(BUNDLE)/plugins/$$package" "$(COMPOSER_BUCKET)/plugins/$$package" || exit; \
 	done
-	gcloud storage rsync "$(BUNDLE)/dags" "$(COMPOSER_BUCKET)/dags"
+	gcloud storage rsync --recursive "$(BUNDLE)/dags" "$(COMPOSER_BUCKET)/dags"
 
 .PHONY: help install image-environments lock run ui bench lint test test-cloud test-ui \
 	test-install check-infra images bundle upload

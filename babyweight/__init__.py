@@ -1,4 +1,4 @@
-"""Retrain a birth-weight model every day, and release it safely."""
+"""Retrain a regression model every day, and release it safely."""
 
 import os
 

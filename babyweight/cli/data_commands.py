@@ -43,7 +43,7 @@ def preprocess(
 
 @app.command()
 def sample(rows: Annotated[int, typer.Option(min=1, help="How many.")] = 10) -> None:
-    """Print synthetic births as CSV."""
+    """Print the synthetic sample as CSV."""
     import sys
 
     import pyarrow.csv

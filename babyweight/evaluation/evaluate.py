@@ -17,7 +17,6 @@ from babyweight.errors import UserError
 from babyweight.evaluation.moments import Cells, ClusteredMeans, Means
 from babyweight.export.compatibility import incompatibilities
 from babyweight.export.saved_model import SavedModel
-from babyweight.feed.earlier import readable
 from babyweight.runs.home import MODEL, RAW, Home, load_complete
 from babyweight.runs.records.data import DataChecked, Preprocessed
 from babyweight.runs.records.model import Trained
@@ -79,7 +78,7 @@ def evaluate_run(run: UPath) -> Evaluated:
         return evaluate(run)
     scores, live_data = (
         _scores(run, (live, home.registered(live))),
-        readable(Preprocessed, home.run(live)),
+        Preprocessed.salvage(home.run(live)),
     )
     before, now = live_data and live_data.hashed_columns, Preprocessed.load(run).hashed_columns
     if before and now and set(before) != set(now):
@@ -165,7 +164,7 @@ def _comparable(run: UPath, data: Preprocessed, live: str, location: UPath) -> S
 
 def _carried_losses(live: UPath) -> dict[str, Estimate]:
     """Each slice's loss over the releases so far. Promoting a model accepts its losses."""
-    verdict, scores = readable(Verdict, live), readable(Evaluated, live)
+    verdict, scores = Verdict.salvage(live), Evaluated.salvage(live)
     carried = {}
     for errors in (
         scores.slices if scores and verdict and verdict.outcome == Outcome.RELEASED else ()

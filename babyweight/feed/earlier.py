@@ -1,25 +1,12 @@
 """The earlier runs that a run's data is held against."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 from upath import UPath
 
-from babyweight.errors import UserError
 from babyweight.runs.home import Home
 from babyweight.runs.records.data import Preprocessed, Span
 from babyweight.runs.records.run import Manifest
-from babyweight.runs.records.stored import Record
-
-R = TypeVar("R", bound=Record)
-
-
-def readable(record: type[R], folder: UPath) -> R | None:
-    """Another run's record. A damaged one must not stop this run."""
-    try:
-        return record.find(folder)
-    except UserError:
-        return None
 
 
 @dataclass(frozen=True)
@@ -34,7 +21,7 @@ class EarlierRun:
         if not run:
             return None
         folder = home.run(run)
-        manifest, data = readable(Manifest, folder), readable(Preprocessed, folder)
+        manifest, data = Manifest.salvage(folder), Preprocessed.salvage(folder)
         return cls(folder, home.registered(run), manifest, data) if manifest and data else None
 
 

@@ -1,1 +1,1 @@
-"""Beam pipelines that run tf.Transform: the birth-weight job, and any function standalone."""
+"""Beam pipelines that run tf.Transform: the job of a run, and any function standalone."""

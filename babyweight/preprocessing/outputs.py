@@ -1,4 +1,4 @@
-"""Write a job's output: the stages that the birth-weight job and standalone transforms share."""
+"""Write a job's output: the stages that the job of a run and standalone transforms share."""
 
 from typing import Any
 

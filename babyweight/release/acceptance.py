@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from babyweight.errors import UserError
-from babyweight.feed.earlier import readable
 from babyweight.runs.home import Home
 from babyweight.runs.records.data import Acceptance, Acceptances, Anomaly, DataChecked
 
@@ -26,7 +25,7 @@ def accept_stop(home: Home, subjects: Sequence[str], reason: str, by: str) -> li
     """Accept what stopped the last run that was checked: these days or files, or all of it."""
     if not reason.strip():
         raise UserError("Give a reason: it goes on record.")
-    found = ((run, readable(DataChecked, home.run(run))) for run in home.runs())
+    found = ((run, DataChecked.salvage(home.run(run))) for run in home.runs())
     run, checked = next(((run, checked) for run, checked in found if checked), ("", None))
     if not checked or not checked.stopped_by:
         raise UserError(

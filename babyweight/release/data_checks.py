@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import date
 
 from babyweight.errors import UserError
 from babyweight.feed import rhythm
@@ -36,6 +37,13 @@ def check_run_data(home: Home, run: str) -> None:
         checks += rhythm.undated(data, today, live, settings.max_dropped_share)
         checks += rhythm.losses(manifest, data, live, settings)
         checks += feed.anomalies or _no_anomaly(feed)
+        if feed.kind == "day":
+            manifest.dates = (
+                date.fromisoformat(min(feed.spans)),
+                date.fromisoformat(max(feed.spans)),
+            )
+        manifest.hashed_columns = data.hashed_columns or []
+        manifest.save(folder)
 
     anomalies = [check for check in checks if isinstance(check, Anomaly)]
     if anomalies and settings.max_shift == 1:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from babyweight.feed.earlier import readable
 from babyweight.problem import Target
 from babyweight.runs.home import Home
 from babyweight.runs.records.run import Manifest, Outcome, Verdict
@@ -46,7 +45,7 @@ def change_from_live(errors: SliceErrors, confidence: float) -> Interval | None:
 
 def judge_run(home: Home, run: str) -> Verdict:
     manifest, scores = home.manifest(run), Evaluated.load(home.run(run))
-    live = readable(Manifest, home.run(scores.compared_with)) if scores.compared_with else None
+    live = Manifest.salvage(home.run(scores.compared_with)) if scores.compared_with else None
     age = (manifest.as_of - live.as_of).days if live else 0
     return judge(scores, manifest.problem.target, Settings.model_validate(manifest.settings), age)
 

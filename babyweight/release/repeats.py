@@ -1,7 +1,6 @@
 """Would a run only repeat an earlier one?"""
 
 from babyweight.data.filters import Window
-from babyweight.feed.earlier import readable
 from babyweight.runs.home import Home
 from babyweight.runs.records.data import Feed, Preprocessed
 from babyweight.runs.records.run import Manifest
@@ -17,7 +16,7 @@ def repeats(home: Home, run: Manifest, earlier: Manifest) -> bool:
         return True
     if not (run.run and run.recipe == earlier.recipe):
         return False
-    ours, theirs = (readable(Preprocessed, home.run(m.run)) for m in (run, earlier))
+    ours, theirs = (Preprocessed.salvage(home.run(m.run)) for m in (run, earlier))
     if not (ours and ours.feed and theirs and theirs.feed):
         return False
     # A row that was deleted is a change. One that has only left the window is not.

@@ -10,8 +10,6 @@ from upath import UPath
 
 from babyweight.code_version import code_version, git_commit
 from babyweight.data.rows import RowReader
-from babyweight.errors import UserError
-from babyweight.feed.earlier import readable
 from babyweight.platforms.interface import Platform
 from babyweight.problem import Problem
 from babyweight.problem_files import ProblemFiles
@@ -73,7 +71,7 @@ def _previous(home: Home, problem: Problem, settings: dict[str, Any], date: date
     """The latest run that read the source as this one will, whatever became of it."""
     reading = DataSettings.model_fields.keys() - _NO_EFFECT_ON_READING
     for run in islice(home.runs(), _RUNS_SEARCHED):
-        earlier = readable(Manifest, home.run(run))
+        earlier = Manifest.salvage(home.run(run))
         if (
             earlier
             and earlier.as_of <= date
@@ -94,8 +92,8 @@ def copy_problem_files(settings: Settings, folder: UPath) -> None:
 
 def reachable_source(platform: Platform, settings: Settings) -> Source:
     name = settings.source_or_default
-    if settings.platform == "gcp" and "://" not in name and not is_synthetic(name):
-        raise UserError(f"Dataflow cannot read {name}. Use a gs:// path or a bq:// table.")
+    if not is_synthetic(name):
+        platform.check_source(name)
     return open_source(name, settings.project, platform.credentials)
 
 
