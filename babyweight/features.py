@@ -21,19 +21,22 @@ FEATURES: tuple[Feature, ...] = (
         name="mother_race",
         labels={
             "White": (1,),
-            "Black": (2,),
-            "American Indian": (3,),
+            "Black": (2, "Black or African American", "African American"),
+            "American Indian": (3, "American Indian or Alaska Native", "Alaska Native", "AIAN"),
             "Chinese": (4,),
             "Japanese": (5,),
-            "Hawaiian": (6,),
+            "Hawaiian": (6, "Native Hawaiian"),
             "Filipino": (7,),
             "Asian Indian": (18,),
             "Korean": (28,),
             "Samoan": (38, 39),  # The table holds 38; its description says 39.
             "Vietnamese": (48,),
-            "Guamanian": (58,),
-            "Other Asian or Pacific Islander": (68, 78),
-            "Unknown": (9, 99),
+            "Guamanian": (58, "Guamanian or Chamorro", "Chamorro"),
+            "Other Asian or Pacific Islander": (
+                *(68, 78, "Asian", "Other Asian", "Asian or Pacific Islander"),
+                *("Other Pacific Islander", "Native Hawaiian or Other Pacific Islander", "NHOPI"),
+            ),
+            "Unknown": (9, 99, "Unknown or Not Stated", "Not Stated"),
         },
         default="Unknown",
         required=False,
@@ -62,6 +65,7 @@ PROBLEM = Problem(
         floor=0.5,
     ),
     features=FEATURES,
+    network="wide_and_deep",
     crosses=(("mother_race_index", "mother_age_bucketized"),),
     # Spelled out, not derived from the features: adding a feature must not move any row.
     split_by=(

@@ -29,6 +29,7 @@ def predict(
     config: Config = None,
 ) -> None:
     """Print uid, prediction and error as CSV: one row for each row of FILE, in order."""
+    from babyweight.data.mapping import suggest_values
     from babyweight.export.declarations import read_problem
     from babyweight.export.scorer import OnlineModel, Scorer
     from babyweight.release.rollout import live_run
@@ -58,9 +59,13 @@ def predict(
             ask = stack.enter_context(platform.endpoint.connect())
             problem = read_problem(platform.home.registered(live))
             scorer = OnlineModel(problem, lambda rows: ask(rows).values(problem.target.prediction))
-        tally = predict_to_csv(scorer, source, settings, sys.stdout.buffer)
-    if tally.unscored:
-        log.warning("%s of %s rows could not be scored.", f"{tally.unscored:,}", f"{tally.rows:,}")
+        counts = predict_to_csv(scorer, source, settings, sys.stdout.buffer)
+    if unscored := counts.read - counts.usable:
+        log.warning("%s of %s rows could not be scored.", f"{unscored:,}", f"{counts.read:,}")
+    for name, rows in counts.unlisted.items():
+        log.warning("%s is not a listed value in %s rows.", name, f"{rows:,}")
+    if advice := suggest_values(counts, scorer.features):
+        log.warning("%s", advice)
 
 
 @app.command()

@@ -46,6 +46,8 @@ def distinct_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
         if combinations * len(values) >= 2**63:
             seen, compact = distinct(pa.array(keys))
             keys, combinations = compact.astype(np.int64), len(seen)
+            if combinations == len(keys):  # No further column can tell more rows apart.
+                break
         keys *= len(values)
         keys += codes
         combinations *= len(values)
@@ -62,6 +64,10 @@ def joined(pieces: pa.Array) -> pa.Buffer:
 
 def is_numeric(column: pa.Array) -> bool:
     return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def is_text(column: pa.Array) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -1,6 +1,7 @@
 """The validation step: prove that a moved copy of the export behaves as the trained model did."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,17 @@ from babyweight.errors import UserError
 from babyweight.export.examples import example_instances
 from babyweight.export.instances import clean_columns
 from babyweight.export.saved_model import SavedModel, cause_of, moved_copy
-from babyweight.export.signature import SIGNATURE, input_specs
-from babyweight.feature_types import Category, Feature, Number
-from babyweight.problem import UID
+from babyweight.export.signature import SIGNATURE, input_names, input_specs, output_name
+from babyweight.feature_types import Category, Date, Feature, Number
+from babyweight.problem import UID, Target
 from babyweight.runs.home import MODEL, PROBE
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.model import Trained, Validated
 from babyweight.runs.records.stored import Check
 
-TOLERANCE_POUNDS = 1e-4
 _EXAMPLES = 32
+_ROUNDING = 2e-5
+"""The share of the largest value by which float32 sums in another order may differ."""
 
 
 def validate(run: UPath) -> Validated:
@@ -44,9 +46,10 @@ def _checks(
     run: UPath, model: SavedModel, features: Sequence[Feature], columns: dict[str, list[Any]]
 ) -> Iterator[Check]:
     target = model.problem.target
+    output = output_name(target)
     outputs = {
         UID: tf.TensorSpec([None], tf.string),
-        target.prediction: tf.TensorSpec([None], tf.float32),
+        output: tf.TensorSpec([None], tf.float32),
     }
     found_inputs = model.signature.structured_input_signature[1]
     yield _same_tensors("Signature inputs", found_inputs, input_specs(features))
@@ -60,27 +63,34 @@ def _checks(
     unseen = {
         feature.name: ["never seen before"] * _EXAMPLES
         for feature in features
-        if isinstance(feature, Category) and feature.lenient
+        if isinstance(feature, Category) and (feature.lenient or not feature.labels)
     }
-    weights = np.concatenate(
-        [answer[target.prediction], _call(model, columns | unseen)[target.prediction]]
-    )
-    yield _none("Impossible weights for rare and unseen values", (~target.accepts(weights)).sum())
+    values = np.concatenate([answer[output], _call(model, columns | unseen)[output]])
+    impossible = ~target.model_copy(update={"whole": False}).accepts(values)
+    yield _none("Impossible predictions for rare and unseen values", impossible.sum())
     yield _none("Impossible values answered", _answered_impossible(model, features, columns))
 
-    with moved_copy(run / MODEL) as folder:
-        served = _as_tf_serving(folder, target.prediction, columns)
-    yield _close("Loaded as TF Serving does, largest difference", served, answer[target.prediction])
-
     with (run / f"{PROBE}.parquet").open("rb") as file:
-        from_raw = model.score(pq.read_table(file))
+        probe = pq.read_table(file)
+    # A declared range may be far wider than the real values, and would then excuse anything.
+    largest = float(np.abs(probe[target.name].to_numpy()).max())
+    close = partial(_close, target, largest)
+
+    with moved_copy(run / MODEL) as folder:
+        served = _as_tf_serving(folder, output, _inputs(model, columns))
+    yield close("Loaded as TF Serving does, largest difference", served, answer[output])
+
     trained = np.array(Trained.load(run).probe_predictions)
-    yield _close("Raw against transformed rows, largest difference", from_raw, trained)
+    yield close("Raw against transformed rows, largest difference", model.score(probe), trained)
+
+
+def _inputs(model: SavedModel, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {name: columns[column] for column, name in input_names(model.features).items()}
 
 
 def _call(model: SavedModel, columns: dict[str, list[Any]]) -> dict[str, np.ndarray]:
     specs = model.signature.structured_input_signature[1]
-    inputs = {name: tf.constant(columns[name], spec.dtype) for name, spec in specs.items()}
+    inputs = {n: tf.constant(x, specs[n].dtype) for n, x in _inputs(model, columns).items()}
     try:
         return {name: values.numpy() for name, values in model.signature(**inputs).items()}
     except tf.errors.OpError as error:
@@ -92,10 +102,7 @@ def _answered_impossible(
 ) -> int:
     answered = 0
     for feature in features:
-        if not isinstance(feature, Number):
-            continue
-        missing = [np.nan] if feature.default is None else []
-        for value in (feature.minimum - 1, feature.maximum + 1, *missing):
+        for value in _impossible_values(feature):
             try:
                 model.call(columns | {feature.name: [value, *columns[feature.name][1:]]})
                 answered += 1
@@ -104,13 +111,23 @@ def _answered_impossible(
     return answered
 
 
-def _as_tf_serving(folder: Path, output: str, columns: dict[str, list[Any]]) -> np.ndarray:
+def _impossible_values(feature: Feature) -> Iterator[Any]:
+    if isinstance(feature, Number):
+        yield feature.minimum - max(abs(feature.minimum) / 1000, 1)
+        yield feature.maximum + max(abs(feature.maximum) / 1000, 1)
+    if isinstance(feature, Date):
+        yield "2025-13-01"
+    if not feature.accepts_missing:
+        yield feature.blank
+
+
+def _as_tf_serving(folder: Path, output: str, inputs: dict[str, list[Any]]) -> np.ndarray:
     """Through a session, where a variable or table that the export did not track goes missing."""
     try:
         with tf.compat.v1.Session(graph=tf.Graph()) as session:
             graph = tf.compat.v1.saved_model.load(session, [tf.saved_model.SERVING], str(folder))
             signature = graph.signature_def[SIGNATURE]
-            feed = {tensor.name: columns[name] for name, tensor in signature.inputs.items()}
+            feed = {tensor.name: inputs[name] for name, tensor in signature.inputs.items()}
             return session.run(signature.outputs[output].name, feed)
     except tf.errors.OpError as error:
         raise UserError(f"The model would not run in TF Serving: {cause_of(error)}") from None
@@ -129,7 +146,10 @@ def _none(name: str, count: int) -> Check:
     return Check(name=name, passed=not count, value=str(count), limit="0")
 
 
-def _close(name: str, found: np.ndarray, expected: np.ndarray) -> Check:
+def _close(
+    target: Target, largest: float, name: str, found: np.ndarray, expected: np.ndarray
+) -> Check:
     gap = float(np.abs(found - expected).max())
-    limit = f"{TOLERANCE_POUNDS:g} lb"
-    return Check(name=name, passed=gap <= TOLERANCE_POUNDS, value=f"{gap:.2g} lb", limit=limit)
+    limit = min(target.tolerance, max(largest, float(np.abs(expected).max())) * _ROUNDING)
+    value = target.amount(gap, 2)
+    return Check(name=name, passed=gap <= limit, value=value, limit=target.amount(limit, 2))

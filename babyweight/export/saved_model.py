@@ -13,7 +13,7 @@ from upath import UPath
 from babyweight.errors import UserError
 from babyweight.export.declarations import find_model, read_problem
 from babyweight.export.scorer import Scorer
-from babyweight.export.signature import SIGNATURE, input_specs
+from babyweight.export.signature import SIGNATURE, input_names, output_name, tensor_type
 from babyweight.problem import UID
 from babyweight.storage import copy_folder, locate
 
@@ -45,7 +45,11 @@ class SavedModel(Scorer):
                 raise UserError(f"The model at {location} does not load: {cause}") from None
 
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:
-        specs = input_specs(self.features)
-        inputs = {f.name: tf.constant(columns[f.name], specs[f.name].dtype) for f in self.features}
-        inputs[UID] = tf.fill(tf.shape(inputs[self.features[0].name]), "")
-        return self.signature(**inputs)[self.problem.target.prediction].numpy()
+        return self._predict(
+            {f.name: tf.constant(columns[f.name], tensor_type(f)) for f in self.features}
+        ).numpy()
+
+    def _predict(self, tensors: dict[str, tf.Tensor]) -> tf.Tensor:
+        tensors = tensors | {UID: tf.fill(tf.shape(tensors[self.features[0].name]), "")}
+        inputs = {name: tensors[column] for column, name in input_names(self.features).items()}
+        return self.signature(**inputs)[output_name(self.problem.target)]

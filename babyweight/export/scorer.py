@@ -1,8 +1,8 @@
-"""Anything that gives weights for clean rows. It is asked once for each distinct row."""
+"""Anything that gives predictions for clean rows. It is asked once for each distinct row."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from babyweight.data.columns import distinct_rows, flat
 from babyweight.feature_types import Feature
 from babyweight.problem import Problem
 
-_INSTANCES_PER_REQUEST = 2000  # Well inside the endpoint's limit of 1.5 MB.
+_REQUEST_BYTES = 1_000_000  # Well inside the endpoint's limit of 1.5 MB.
 
 
 class Scorer(ABC):
@@ -24,18 +24,18 @@ class Scorer(ABC):
 
     @abstractmethod
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:
-        """The weights for clean columns of equal length."""
+        """The predictions for clean columns of equal length."""
 
     def score_distinct(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-        """The weight of each distinct row of a clean table, and each row's index among them."""
+        """The prediction for each distinct clean row, and each row's index among them."""
         columns = {feature.name: flat(rows[feature.name]) for feature in self.features}
         positions, groups = distinct_rows(list(columns.values()))
         chosen = {n: c.take(positions).to_numpy(zero_copy_only=False) for n, c in columns.items()}
         return self.call(chosen), groups
 
     def score(self, rows: pa.Table) -> np.ndarray:
-        weights, groups = self.score_distinct(rows)
-        return weights.take(groups)
+        predictions, groups = self.score_distinct(rows)
+        return predictions.take(groups)
 
 
 class OnlineModel(Scorer):
@@ -48,9 +48,21 @@ class OnlineModel(Scorer):
         self._ask = ask
 
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        instances = (dict(zip(columns, row, strict=True)) for row in rows)
-        weights: list[float] = []
-        while request := list(islice(instances, _INSTANCES_PER_REQUEST)):
-            weights += self._ask(request)
-        return np.array(weights, np.float32)
+        # JSON has no NaN.
+        lists = ([x if x == x else None for x in column.tolist()] for column in columns.values())
+        instances = (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+        return np.array([p for some in _requests(instances) for p in self._ask(some)], np.float32)
+
+
+def _requests(instances: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    request: list[dict[str, Any]] = []
+    size = 0
+    for instance in instances:
+        length = len(json.dumps(instance))
+        if request and size + length > _REQUEST_BYTES:
+            yield request
+            request, size = [], 0
+        request.append(instance)
+        size += length
+    if request:
+        yield request

@@ -1,11 +1,14 @@
 """The tensors that a model takes."""
 
+import keyword
+import re
+import zlib
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 from babyweight.feature_types import Feature, Number
-from babyweight.problem import UID
+from babyweight.problem import UID, Target
 
 SIGNATURE = "serving_default"
 
@@ -14,6 +17,34 @@ def tensor_type(feature: Feature) -> tf.DType:
     return tf.float32 if isinstance(feature, Number) else tf.string
 
 
+def tensor_names(names: Sequence[str]) -> dict[str, str]:
+    """What each column is called in a signature, which takes only plain Python names."""
+    taken = {UID, *filter(_is_plain, names)}
+    chosen = {}
+    for name in names:
+        tensor = name
+        if not _is_plain(name):
+            tensor = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+            if not _is_plain(tensor) or tensor in taken:
+                tensor = f"x_{tensor}_{zlib.crc32(name.encode()):08x}"
+        taken.add(tensor)
+        chosen[name] = tensor
+    return chosen
+
+
+def input_names(features: Sequence[Feature]) -> dict[str, str]:
+    return tensor_names([UID, *(feature.name for feature in features)])
+
+
+def output_name(target: Target) -> str:
+    return tensor_names([target.prediction])[target.prediction]
+
+
 def input_specs(features: Sequence[Feature]) -> dict[str, tf.TensorSpec]:
-    types = {feature.name: tensor_type(feature) for feature in features}
-    return {n: tf.TensorSpec([None], t, n) for n, t in {UID: tf.string, **types}.items()}
+    types = {UID: tf.string} | {feature.name: tensor_type(feature) for feature in features}
+    return {t: tf.TensorSpec([None], types[n], t) for n, t in input_names(features).items()}
+
+
+def _is_plain(name: str) -> bool:
+    plain = re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)
+    return bool(plain) and not keyword.iskeyword(name) and name != "self"

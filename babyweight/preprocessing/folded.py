@@ -1,4 +1,4 @@
-"""Transform each distinct combination of features once, however many births share it."""
+"""Transform each distinct combination of features once, however many rows share it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from apache_beam.utils.shared import Shared
 
 from babyweight.data.columns import distinct_rows, flat
 from babyweight.errors import UserError
+from babyweight.export.signature import tensor_type
 from babyweight.preprocessing import tfrecords
 from babyweight.preprocessing.tensors import one_value_each
 from babyweight.problem import Problem
@@ -20,37 +21,39 @@ from babyweight.problem import Problem
 class FoldedBatch:
     features: dict[str, np.ndarray]
     """The distinct rows, transformed."""
-    row_of_birth: np.ndarray
+    distinct_of_row: np.ndarray
     target: str
     targets: np.ndarray
 
     def records(self) -> Iterator[bytes]:
         heads = pa.record_batch({n: one_value_each(pa.array(v)) for n, v in self.features.items()})
-        return tfrecords.encode_repeating(heads, self.row_of_birth, self.target, self.targets)
+        return tfrecords.encode_repeating(heads, self.distinct_of_row, self.target, self.targets)
 
     def text(self) -> bytes:
-        columns = {name: values[self.row_of_birth] for name, values in self.features.items()}
+        columns = {name: values[self.distinct_of_row] for name, values in self.features.items()}
         table = pa.table({self.target: self.targets} | columns)
         return table.to_pandas().to_json(orient="records", lines=True).encode()
 
 
 def transform_folded(rows: pa.Table, problem: Problem, saved: str, cache: Shared) -> FoldedBatch:
     """`cache` holds the transform that is saved at `saved`, for every thread of a worker."""
-    positions, row_of_birth = distinct_rows(
+    positions, distinct_of_row = distinct_rows(
         [flat(rows[feature.name]) for feature in problem.features]
     )
     distinct = rows.take(positions)
-    raw = {name: tf.constant(distinct[name].to_numpy()) for name in distinct.column_names}
+    raw = {
+        c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns
+    }
     layer = cache.acquire(lambda: _loaded(saved, raw))
     outputs = layer(raw)
     for name, values in outputs.items():
         if not isinstance(values, tf.Tensor) or values.shape != (len(distinct),):
-            raise UserError(f"preprocessing_fn must give one value a birth, and {name} does not.")
+            raise UserError(f"preprocessing_fn must give one value a row, and {name} does not.")
     features = {name: _as_stored(values) for name, values in sorted(outputs.items())}
     if not np.array_equal(features.pop(problem.target.name, ()), raw[problem.target.name]):
         raise UserError(f"preprocessing_fn must return {problem.target.name} unchanged.")
     return FoldedBatch(
-        features, row_of_birth, problem.target.name, rows[problem.target.name].to_numpy()
+        features, distinct_of_row, problem.target.name, rows[problem.target.name].to_numpy()
     )
 
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 
 AGE_BUCKETS = 5
-MAX_LABELS = 1000
+MAX_LABELS = 200_000
 
 
 def preprocessing_fn(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -25,8 +25,8 @@ def preprocessing_fn(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
 
 def index(labels: tf.Tensor, vocabulary: str) -> tf.Tensor:
     """Each label's place in a vocabulary. Labels unseen in training share one more place."""
-    # Exact for up to MAX_LABELS labels. It counts within each batch, where the plain vocabulary
-    # sends Beam every row.
+    # Exact below MAX_LABELS labels, and training refuses it once it is full. It counts within
+    # each batch, where the plain vocabulary sends Beam every row.
     return tft.experimental.compute_and_apply_approximate_vocabulary(
         labels, top_k=MAX_LABELS, vocab_filename=vocabulary, num_oov_buckets=1
     )

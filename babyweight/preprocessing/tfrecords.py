@@ -30,7 +30,7 @@ def encode_repeating(
 
     Protocol buffers merge when concatenated, so a record is an Example of the distinct row
     followed by an Example of the target. Each distinct half is encoded and checksummed once.
-    A record therefore ends with the target's four bytes, which training relies on.
+    Training reads records faster when they end with the target, as these do.
     """
     encoder = RecordBatchToExamplesEncoder()
     heads = encoder.encode(distinct_rows)

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from babyweight.errors import UserError
-from babyweight.export.instances import clean_columns, read_instances
-from babyweight.problem import UID
+from babyweight.export.instances import WARNINGS, clean_columns, read_instances
+from babyweight.problem import UID, WARNING
 from babyweight.serving.router import Router
 
 MAX_BODY_BYTES = 1536 * 1024  # Vertex AI's limit of 1.5 MB.
@@ -47,10 +47,12 @@ def create_app(router: Router) -> Starlette:
         except UserError as error:
             return _json({"error": str(error)}, 400)
         # On the event loop: handing a call to a thread costs as much as the call.
-        pairs = zip(columns[UID], model.call(columns), strict=True)
-        # Through text, so that a weight has the digits of its float32 and no more.
+        answers = zip(columns[UID], model.call(columns), columns[WARNINGS], strict=True)
+        name = model.problem.target.prediction
+        # Through text, so that a prediction has the digits of its float32 and no more.
         predictions = [
-            {UID: uid, model.problem.target.prediction: float(str(weight))} for uid, weight in pairs
+            {UID: uid, name: float(str(value))} | ({WARNING: warning} if warning else {})
+            for uid, value, warning in answers
         ]
         return _json({"predictions": predictions, "deployedModelId": version})
 

@@ -11,7 +11,6 @@ from upath import UPath
 
 from babyweight.export.saved_model import SavedModel
 from babyweight.feature_types import Number
-from babyweight.problem import UID
 
 
 class Model(SavedModel):
@@ -29,11 +28,10 @@ class Model(SavedModel):
     def _stacked(self) -> Any:
         """The signature behind two matrices. For a small call, each argument costs a tenth more."""
 
-        def weights(numbers: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        def predict(numbers: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
             inputs = {name: numbers[row] for row, name in enumerate(self._numbers)}
             inputs |= {name: labels[row] for row, name in enumerate(self._labels)}
-            inputs[UID] = tf.fill(tf.shape(inputs[self.features[0].name]), "")
-            return self.signature(**inputs)[self.problem.target.prediction]
+            return self._predict(inputs)
 
         matrices = (tf.TensorSpec([None, None], kind) for kind in (tf.float32, tf.string))
-        return tf.function(weights, autograph=False).get_concrete_function(*matrices)
+        return tf.function(predict, autograph=False).get_concrete_function(*matrices)

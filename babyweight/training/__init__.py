@@ -1,1 +1,1 @@
-"""Fit the wide and deep network to the TFRecords, and export it with its transform."""
+"""Fit a network to the TFRecords, and export it with its transform."""

@@ -12,47 +12,81 @@ from babyweight.runs.records.model import Trained
 from babyweight.serving.model import Model
 from babyweight.settings import Settings
 from babyweight.storage import locate
-from babyweight.training import folding
-from babyweight.training.fit import Weighted, folded_error
-from babyweight.training.folding import FIT, HOLDOUT, FoldedRows
-from babyweight.training.network import Spread, build_network
+from babyweight.training import aggregation
+from babyweight.training.aggregation import FIT, HOLDOUT, AggregatedRows
+from babyweight.training.fit import Weighted, weighted_errors
+from babyweight.training.inputs import categoricals, measure
+from babyweight.training.network import build_network
 from babyweight.training.train import train
 from tests.commands import babyweight
 
+TARGET = PROBLEM.target.name
 
-@pytest.mark.parametrize("limit", [200_000, 1000], ids=["in memory", "spilled"])
-def test_the_folded_loss_and_its_gradient_equal_the_plain_ones(shelf, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(folding, "MAX_FOLDED_ROWS", limit)
-    monkeypatch.setattr(folding, "_BATCH_RECORDS", 5000)
-    transform = tft.TFTransformOutput(str(shelf.folder / "births/transform"))
+
+@pytest.fixture
+def births(shelf):
+    """The transform, and the training records of the shelf's births."""
+    files = sorted(map(str, shelf.folder.glob("births/transformed/train-*")))
+    [records] = tf.data.TFRecordDataset(files).batch(10**6)
+    return tft.TFTransformOutput(str(shelf.folder / "births/transform")), records.numpy()
+
+
+def aggregated(records, spec, folder):
+    folder.mkdir(exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / "records")) as writer:
+        for record in records:
+            writer.write(record)
+    return AggregatedRows([str(folder / "records")], spec, TARGET, 0, folder)
+
+
+@pytest.mark.parametrize("limit", [200_000, 3000], ids=["in memory", "spilled"])
+def test_the_aggregated_loss_and_its_gradient_equal_the_plain_ones(
+    births, tmp_path, monkeypatch, limit
+):
+    monkeypatch.setattr(aggregation, "MAX_CHUNK_ROWS", limit)
+    transform, records = births
     spec = transform.transformed_feature_spec()
-    [file] = [str(f) for f in shelf.folder.glob("births/transformed/train-*") if f.stat().st_size]
-    network = build_network(
-        transform, PROBLEM, dict.fromkeys(spec, Spread(0, 1, -9, 9)), 1, Settings()
-    )
-    random = np.random.default_rng(0)
-    network.set_weights([random.normal(0, 0.2, w.shape) for w in network.get_weights()])
+    rows = aggregated(records, spec, tmp_path)
+    assert rows.spilled == (limit == 3000)
+    network = build_network(PROBLEM, measure(rows, categoricals(transform, PROBLEM), 8), Settings())
+    random, model = np.random.default_rng(0), network.model
+    model.set_weights([random.normal(0, 0.2, w.shape) for w in model.get_weights()])
 
-    rows = FoldedRows([file], spec, "weight_pounds", 0, tmp_path)
-    assert rows.spilled == (limit == 1000)
     every_epoch = np.concatenate([rows.epoch(n) for n, _ in enumerate(rows.chunks())])
-    [serialized] = tf.data.TFRecordDataset([file]).batch(10**6)
-    births = tf.io.parse_example(serialized, spec)
-    targets = births.pop("weight_pounds")
-    held_out = np.arange(len(targets)) % folding.HOLDOUT_EVERY == 0
-
+    columns = tf.io.parse_example(records, spec)
+    targets = (columns.pop(TARGET) - network.mean) / network.scale
+    held_out = np.arange(len(targets)) % aggregation.HOLDOUT_EVERY == 0
     for use, chosen in ((FIT, ~held_out), (HOLDOUT, held_out)):
-        data = Weighted.of(every_epoch, use, rows.feature_names)
+        data = Weighted.of(every_epoch, use, network)
         with tf.GradientTape(persistent=True) as tape:
-            folded = folded_error(network, data.inputs, data.means, data.weights) + data.within
-            plain = tf.reduce_mean(tf.square(network(births) - targets)[chosen])
+            ours = weighted_errors(network, data.inputs, data.means, data.weights)[0] + data.within
+            plain = tf.reduce_mean(tf.square(network.members(columns)[:, 0] - targets)[chosen])
         assert len(data.means) < chosen.sum()
-        assert float(folded) == pytest.approx(float(plain), rel=1e-5)
-        gradients = (tape.gradient(loss, network.trainable_variables) for loss in (folded, plain))
-        for ours, theirs in zip(*gradients, strict=True):
+        assert float(ours) == pytest.approx(float(plain), rel=1e-5)
+        gradients = (tape.gradient(loss, model.trainable_variables) for loss in (ours, plain))
+        for found, expected in zip(*gradients, strict=True):
             np.testing.assert_allclose(
-                tf.convert_to_tensor(ours), tf.convert_to_tensor(theirs), rtol=1e-3, atol=1e-4
+                tf.convert_to_tensor(found), tf.convert_to_tensor(expected), rtol=1e-3, atol=1e-4
             )
+
+
+def test_records_are_read_alike_wherever_their_target_stands(births, tmp_path):
+    transform, records = births[0], births[1][:500]
+    spec = transform.transformed_feature_spec()
+
+    def target_first(record):
+        rest, target = tf.train.Example.FromString(record), tf.train.Example()
+        target.features.feature[TARGET].CopyFrom(rest.features.feature[TARGET])
+        del rest.features.feature[TARGET]
+        return target.SerializeToString() + rest.SerializeToString()
+
+    ours = aggregated(records, spec, tmp_path / "ours").epoch(0)
+    theirs = aggregated(map(target_first, records), spec, tmp_path / "theirs").epoch(0)
+    assert ours.tolist() == theirs.tolist()
+
+
+def weights_of(trained):
+    return [checksum for name, checksum in trained.checksums.items() if "variables.data" in name]
 
 
 def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
@@ -63,7 +97,7 @@ def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
     babyweight("train", "--input", trained, "--output", tmp_path / "again")
 
     again = Trained.load(locate(tmp_path / "again"))
-    assert again.probe_predictions == pytest.approx(first.probe_predictions, abs=1e-4)
+    assert weights_of(again) == weights_of(first)
     other = train(Settings(seed=1, epochs=2, hidden_units=(8,)), trained, trained)
     assert (len(other.history), other.parameters < first.parameters) == (2, True)
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from babyweight.problem import Problem
 from babyweight.runs.records.stored import Check, Record, StepRecord, with_default_problem
+from babyweight.settings.toml_text import toml_lines
 
 
 class Epoch(BaseModel):
@@ -20,6 +21,9 @@ class Trial(BaseModel):
     """None if training diverged."""
     epochs: int
     chosen: bool = False
+
+    def as_toml(self) -> str:
+        return "\n".join(toml_lines(self.settings))
 
 
 class Trained(StepRecord):
