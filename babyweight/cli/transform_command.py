@@ -26,6 +26,9 @@ def transform(
         str | None, typer.Option("--transform", metavar="DIR", help="Apply this saved transform.")
     ] = None,
     schema: Annotated[str | None, typer.Option(metavar="FILE", help="A schema.pbtxt.")] = None,
+    custom_config: Annotated[
+        str | None, typer.Option(metavar="JSON", help="For a preprocessing_fn that takes it.")
+    ] = None,
     print_rows: Annotated[bool, typer.Option("--print", help="Print the rows as JSON.")] = False,
     config: Config = None,
 ) -> None:
@@ -37,15 +40,20 @@ def transform(
 
     if bool(module) == bool(saved):
         raise UserError("Give either --module to analyze, or --transform to apply a saved one.")
-    project = load_settings().project
+    try:
+        module_config = orjson.loads(custom_config or "null")
+    except orjson.JSONDecodeError as error:
+        raise UserError(f"--custom-config is not JSON: {error}") from None
+    settings = load_settings()
     import_tensorflow_quietly()
     from babyweight.preprocessing import standalone
-    from babyweight.preprocessing.schema import read_schema
+    from babyweight.preprocessing.standalone.inputs import read_schema
     from babyweight.preprocessing.user_module import load_module
 
-    names = load_module(module) if module else {}
+    names = load_module(module, module_config) if module else {}
     spec = read_schema(locate(schema)) if schema else names.get("FEATURE_SPEC")
-    options: Any = {"feature_spec": spec, "beam_arguments": context.args, "project": project}
+    options: Any = {"feature_spec": spec, "beam_arguments": context.args}
+    options |= settings.model_dump(include={"project", "separator", "encoding"})
     if saved:
         result = standalone.apply_transform(saved, source, output, **options)
     else:

@@ -42,7 +42,8 @@ class DataFile:
 
     @property
     def _suffixes(self) -> list[str]:
-        return ["", *SHARD_NUMBER.sub("", self.location.rpartition("/")[2].lower()).split(".")[1:]]
+        name = SHARD_NUMBER.sub("", self.location.rpartition("/")[2].lower())
+        return ["", *name.replace("data_tfrecord", ".tfrecord").split(".")[1:]]  # TFX's name.
 
     def checksum(self) -> str:
         path = locate(self.location, self.credentials)

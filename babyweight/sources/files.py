@@ -28,7 +28,7 @@ class Files:
 
     @property
     def is_text(self) -> bool:
-        return _READERS.get(next(iter(self._sizes)).extension) in (None, json_lines.parts)
+        return next(iter(self._sizes)).extension not in _READERS
 
     def version(self) -> str:
         return ";".join(f"{location},{checksum}" for location, checksum in self.files().items())

@@ -46,7 +46,8 @@ def _read(file: DataFile, request: Request) -> Iterator[pa.Table]:
 
 
 def _lines(block: bytes) -> pa.Array:
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n" if b"\n" in block else "\r"))
+    block = block.replace(b"\r", b"\n")
+    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
     offsets = pa.py_buffer(np.append(0, ends + 1).astype(np.int32))
     lines = pa.StringArray.from_buffers(len(ends), offsets, pa.py_buffer(block))
     blank = pc.ascii_is_space(lines)

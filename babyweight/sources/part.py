@@ -82,7 +82,8 @@ class Request:
 
     def missing(self, found: Sequence[str], records: bool = True) -> list[str]:
         names = {ours for _, ours in self.match(found)}
-        return [n for n in (*self.required, *(() if records else self.expected)) if n not in names]
+        needed = dict.fromkeys(self.required if records else self.required + self.expected)
+        return [name for name in needed if name not in names]
 
     def count(self, found: Sequence[str]) -> int:
         return len({ours for _, ours in self.match(found)} & {*self.optional, *self.required})
@@ -111,9 +112,9 @@ class Request:
     def select(self, table: pa.Table) -> pa.Table:
         columns = {ours: table[theirs] for theirs, ours in self.match(table.column_names)}
         absent = {name: pa.nulls(len(table)) for name in self.missing(table.column_names)}
-        return pa.table(
-            {n: c if self.verbatim else _readable(c) for n, c in columns.items()} | absent
-        )
+        if not self.verbatim:
+            columns = {name: _readable(column) for name, column in columns.items()}
+        return pa.table(columns | absent or {"": pa.nulls(len(table))})  # Still as many rows.
 
 
 def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from itertools import chain, pairwise
 
 from babyweight.errors import UserError
 from babyweight.sources.data_file import DataFile
@@ -16,7 +17,9 @@ def blocks(file: DataFile, encoding: str | None, size: int) -> Iterator[bytes]:
     with file.open() as stream:
         try:
             "\n".encode(encoding)  # Refuses a name that is not that of a text encoding.
-            for text in codecs.iterdecode(iter(lambda: stream.read(size), b""), encoding):
+            texts = codecs.iterdecode(iter(lambda: stream.read(size), b""), encoding)
+            for text, more in pairwise(chain(texts, [""])):
+                text += "" if more or text.endswith("\n") else "\n"
                 if first and "\0" in text[:8]:  # A workbook, or UTF-16 without its mark.
                     raise UnicodeError
                 block, first = rest + text.removeprefix("\ufeff" * first).encode(), False
@@ -34,5 +37,3 @@ def blocks(file: DataFile, encoding: str | None, size: int) -> Iterator[bytes]:
                 f"{file.location} is not {encoding} text. Save it as CSV UTF-8, or name its "
                 'encoding in babyweight.toml, like encoding = "cp1252" or "utf-16".'
             ) from None
-    if rest:
-        yield rest + b"\n"

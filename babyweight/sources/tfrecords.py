@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from google.protobuf import empty_pb2, message, unknown_fields
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from babyweight.errors import UserError
 from babyweight.sources.data_file import DataFile
@@ -14,6 +17,7 @@ from babyweight.sources.part import Part, Request
 
 _BATCH_RECORDS = 50_000
 _MAX_RECORD_BYTES = 1 << 30
+_SEQUENCES = "##SEQUENCE##"  # The column of feature lists, as a schema names it.
 _UNREADABLE = "{} is cut short, or not TFRecords of Examples."
 
 
@@ -30,23 +34,21 @@ def parts(file: DataFile, request: Request) -> list[Part]:
 
 def _feature_names(file: DataFile) -> Iterator[list[str]]:
     """Each record's, without TensorFlow, which Airflow's environment does not have."""
-
-    def fields(serialized: bytes) -> list[bytes]:
-        return [
-            f.data for f in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(serialized))
-        ]
-
     with file.open() as stream:
         while frame := stream.read(12):
             length = int.from_bytes(frame[:8], "little")
-            if length > _MAX_RECORD_BYTES or len(record := stream.read(length + 4)) < length + 4:
+            if length > _MAX_RECORD_BYTES or len(record := stream.read(length + 4)[:-4]) < length:
                 raise UserError(_UNREADABLE.format(file.location))
             try:
-                yield [
-                    fields(f)[0].decode() for group in fields(record[:-4]) for f in fields(group)
-                ]
-            except (message.DecodeError, TypeError, AttributeError, IndexError):
+                names = [_field(f, 1)[0].decode() for c in _field(record, 1) for f in _field(c, 1)]
+            except (DecodeError, TypeError, AttributeError, IndexError):
                 raise UserError(_UNREADABLE.format(file.location)) from None
+            yield names + [_SEQUENCES] * len(_field(record, 2))
+
+
+def _field(serialized: bytes, number: int) -> list[bytes]:
+    fields: Any = UnknownFieldSet(Empty.FromString(serialized))
+    return [field.data for field in fields if field.field_number == number]
 
 
 def _read(file: DataFile, request: Request) -> Iterator[pa.Table]:
@@ -56,16 +58,15 @@ def _read(file: DataFile, request: Request) -> Iterator[pa.Table]:
     records = tf.data.TFRecordDataset(file.location, "GZIP" if file.compression else "")
     try:
         for serialized in records.batch(_BATCH_RECORDS):
-            decoder = SequenceExamplesToRecordBatchDecoder("<sequence>")
-            table = pa.table(decoder.DecodeBatch(serialized.numpy().tolist())).flatten()
-            names = [name.removeprefix("<sequence>.") for name in table.column_names]
-            yield request.select(pa.table(list(map(_unwrap, table.columns)), names))
+            decoder = SequenceExamplesToRecordBatchDecoder(_SEQUENCES)
+            batch = decoder.DecodeBatch(serialized.numpy().tolist())
+            yield request.select(pa.table(list(map(_unwrap, batch.columns)), batch.schema.names))
     except (tf.errors.DataLossError, RuntimeError):
         raise UserError(_UNREADABLE.format(file.location)) from None
 
 
-def _unwrap(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_null(column.type) or pa.types.is_nested(column.type.value_type):
+def _unwrap(column: pa.Array) -> pa.Array:
+    if not pa.types.is_large_list(column.type):
         return column
     lengths = pc.min_max(pc.list_value_length(column)).as_py()
     return pc.list_element(column, 0) if lengths["min"] == lengths["max"] == 1 else column

@@ -1,0 +1,92 @@
+"""What a function needs and gives, found by tracing it before the job reads its rows."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_transform as tft
+from upath import UPath
+
+from babyweight.errors import UserError
+from babyweight.preprocessing.standalone.inputs import Inputs
+from babyweight.preprocessing.user_module import blaming, file_of, first_line
+
+PreprocessingFn = Callable[..., dict[str, Any]]
+
+_INPUTS_SHOWN = 30
+_NARROW = (tf.int32, tf.int16, tf.int8, tf.uint8)
+
+
+@dataclass(frozen=True)
+class Trace:
+    function: PreprocessingFn
+    """The same, with outputs that tf.Transform can store."""
+    used: list[str]
+
+
+def first_input(function: PreprocessingFn) -> tuple[str, ...]:
+    with suppress(Exception):  # `trace` reports any other mistake.
+        try:
+            function({})
+        except KeyError as error:
+            return (str(error.args[0]),)
+    return ()
+
+
+def trace(function: PreprocessingFn, inputs: Inputs) -> Trace:
+    types, file = inputs.types(), file_of(function)
+    shown = [f"{name} ({kind.dtype.name})" for name, kind in types.items()]
+    more = ", ..." if len(shown) > _INPUTS_SHOWN else ""
+
+    def checked(tensors: Any) -> dict[str, Any]:
+        with blaming(file, f"(its inputs are {', '.join(shown[:_INPUTS_SHOWN])}{more})"):
+            outputs = _storable(function(tensors))
+        _ignore_nan_in_ranges()
+        return outputs
+
+    try:
+        used = {
+            *tft.get_analyze_input_columns(checked, types),
+            *tft.get_transform_input_columns(checked, types),
+        }
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{file}: {first_line(error)}") from error
+    return Trace(checked, sorted(used or types))
+
+
+def _ignore_nan_in_ranges() -> None:
+    """Make the tft.min and tft.max of the graph being traced pass over NaN, as tft.mean does.
+
+    Otherwise one NaN becomes the range, and tft.scale_to_0_1 silently gives a sigmoid.
+    """
+    for op in tf.compat.v1.get_default_graph().get_operations():
+        if op.type == "Max" and "min_and_max" in op.name and op.inputs[0].dtype.is_floating:
+            values = op.inputs[0]
+            lowest = tf.constant(-math.inf, values.dtype)
+            op._update_input(0, tf.where(tf.math.is_nan(values), lowest, values))
+
+
+def _storable(outputs: Any) -> dict[str, Any]:
+    if not isinstance(outputs, Mapping) or not outputs:
+        raise ValueError("preprocessing_fn must return a dictionary of tensors.")
+    for name, tensor in outputs.items():
+        if not isinstance(name, str) or not tf.is_tensor(tensor):
+            raise ValueError(f"Output {name!r} must be a tensor, under a name.")
+        if tensor.dtype not in (tf.int64, tf.float32, tf.string, *_NARROW):
+            raise ValueError(
+                f"Output {name} is {tensor.dtype.name}. tf.cast it to tf.int64 or tf.float32."
+            )
+        if isinstance(tensor, tf.Tensor) and tensor.shape.rank == 0:
+            raise ValueError(f"Output {name} is one value, but each row needs its own.")
+    return {n: tf.cast(t, tf.int64) if t.dtype in _NARROW else t for n, t in outputs.items()}
+
+
+def outputs_lacking_inputs(transform: UPath, inputs: Inputs) -> tuple[list[str], list[str]]:
+    """The outputs of a saved transform that need more than `inputs`, and the others."""
+    saved = tft.TFTransformOutput(str(transform))
+    function = tf.function(saved.transform_features_layer(), autograph=False)
+    given = function.get_concrete_function(inputs.types()).structured_outputs
+    return sorted(saved.transformed_feature_spec().keys() - given.keys()), sorted(given)
