@@ -5,9 +5,11 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
+import psutil
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-P", "-m", "babyweight"]
@@ -18,7 +20,7 @@ def babyweight(*arguments, env=None, status=0, cwd=None):
     result = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | (env or {}), cwd=cwd
     )
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, result.stdout[-2000:] + result.stderr
     if "--direct_running_mode=multi_processing" not in command:  # Beam starts those processes.
         assert not re.search(r"Traceback|absl|cuda|WARNING", result.stderr), result.stderr
     return result
@@ -42,3 +44,30 @@ def server(*arguments, log=None):
             process.terminate()
             if log is not None:
                 log += process.stdout
+
+
+def in_process(*arguments):
+    """The command's output, without starting TensorFlow again. It raises what the command does."""
+    from typer.testing import CliRunner
+
+    from babyweight.cli.main import app
+
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def eventually(condition, seconds=240, every=0.2):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(every)
+    return result
+
+
+def processes_about(*words):
+    """The command lines, of running processes, that hold one of the words."""
+    lines = (
+        " ".join(process.info["cmdline"] or ()) for process in psutil.process_iter(["cmdline"])
+    )
+    return [line for line in lines if any(str(word) in line for word in words)]

@@ -1,15 +1,21 @@
 """A home on either platform, into which runs are put without training them again."""
 
+import asyncio
+import contextlib
 import itertools
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import httpx
+
 from babyweight.platforms.choose import open_platform
-from babyweight.platforms.interface import JobStep
+from babyweight.platforms.interface import Answer, JobStep, NoAnswerError
 from babyweight.report.facts import status
 from babyweight.runs.records.model import Validated
+from babyweight.serving.app import create_app
+from babyweight.serving.router import Router
 from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
 from babyweight.workflow.jobs import do_job
@@ -37,19 +43,50 @@ class Site:
     def on_disk(self, location):
         return self.cloud.local_path(str(location)) if self.cloud else Path(str(location))
 
+    def day_of(self, date):
+        return (date - FIRST_DAY).days
+
     def plan(self, day=None, key=None, **settings):
         date = FIRST_DAY + timedelta(days=next(self._days) if day is None else day)
         changed = self.settings.model_copy(update=settings)
         return Run(self.platform, plan(self.platform, changed, key or str(date), date))
 
+    def trained(self, model, run):
+        unused = shutil.ignore_patterns("debug")
+        folder = self.on_disk(run.folder)
+        shutil.copytree(self.shelf.folder / model, folder, ignore=unused, dirs_exist_ok=True)
+        run.check_data()
+        return run
+
     def evaluated(self, model, **options):
         """A run that has come as far as the gate."""
-        run = self.plan(force=True, **options)
-        folder = self.on_disk(run.folder)
-        shutil.copytree(self.shelf.folder / model, folder, dirs_exist_ok=True)
-        run.check_data()
-        do_job(JobStep.EVALUATE, locate(folder))
+        run = self.trained(model, self.plan(force=True, **options))
+        do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
         return run
+
+    def serve_in_process(self):
+        """Spare each local canary a process of its own. The router and the app are still real."""
+
+        @contextlib.contextmanager
+        def connect(retrying=True):
+            router = Router()
+            client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(router)))
+
+            def ask(instances):
+                router.catch_up(self.platform.home)
+                reply = asyncio.run(
+                    client.post("http://app/predict", json={"instances": instances})
+                )
+                if reply.is_error:
+                    raise NoAnswerError(reply.text)
+                return Answer(reply.json()["deployedModelId"], reply.json()["predictions"])
+
+            yield ask
+
+        if not self.cloud:
+            self.platform.endpoint.connect = connect
+            self.platform.endpoint.propagation_seconds = 0
+        return self
 
     def finished(self, model, **options):
         run = self.evaluated(model, **options)

@@ -40,7 +40,7 @@ def prunable(platform: Platform, keep: int) -> Iterator[Resource]:
             continue
         if run not in ledger.runs_ever_live:
             yield Resource(f"run {run}", partial(_delete, platform, run, whole=True))
-        elif artifacts(home.run(run)):
+        elif artifacts(home, run):
             description = f"the data and model of run {run}, but not its records"
             yield Resource(description, partial(_delete, platform, run, whole=False))
 

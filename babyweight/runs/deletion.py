@@ -19,19 +19,19 @@ _RECORDS = [
 ]
 
 
-def artifacts(folder: UPath) -> set[str]:
+def artifacts(home: Home, run: str) -> set[str]:
     """The data and the model that a run still has."""
-    listed = listed_by_steps(folder).union((Outputs.salvage(folder) or Outputs()).files)
+    folder = home.run(run)
+    listed = listed_by_steps(folder) | listed_by_steps(home.spare(run))
+    listed.update((Outputs.salvage(folder) or Outputs()).files)
     return {name for name in listed & file_sizes(folder).keys() if "/" in name}
 
 
 def registered_files(home: Home, run: str) -> list[str]:
-    """The registry's copy of a model and the spares of its records, by their paths in the home."""
+    """The registry's copy of a model, by paths within the home."""
     trained = training_record(home, run)
-    paths = [home.registered(run) / name for name in (model_files(trained) if trained else ())]
-    paths += [home.spare(run) / record.filename for record in SPARED]
-    paths.append(home.spare(run) / Checksums.filename)
-    return [home.relative(path) for path in paths]
+    names = model_files(trained) if trained else ()
+    return [home.relative(home.registered(run) / name) for name in names]
 
 
 def delete_scratch(folder: UPath) -> None:
@@ -48,15 +48,23 @@ def delete_registered(home: Home, run: str) -> None:
 def delete_artifacts(home: Home, run: str) -> None:
     delete_registered(home, run)
     delete_scratch(home.run(run))
-    remove_files(home.run(run), artifacts(home.run(run)))
+    remove_files(home.run(run), artifacts(home, run))
+
+
+def delete_deployable(home: Home, run: str) -> None:
+    """All that was copied for a deployment."""
+    delete_registered(home, run)
+    names = [Checksums.filename, *(record.filename for record in SPARED)]
+    remove_files(home.folder, [home.relative(home.spare(run) / name) for name in names])
 
 
 def delete_results(home: Home, run: str) -> None:
     """Back to how the run was when it had only been planned."""
     delete_artifacts(home, run)
+    delete_deployable(home, run)
     remove_files(home.run(run), [*_STEP_RECORDS, Outputs.filename])
 
 
 def delete_run(home: Home, run: str) -> None:
-    delete_artifacts(home, run)
+    delete_results(home, run)
     remove_files(home.folder, [home.relative(home.run(run) / name) for name in _RECORDS])

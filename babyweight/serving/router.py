@@ -46,10 +46,10 @@ class Router:
 
     def follow(self, home: Home) -> None:
         """Serve the home's endpoint now, and whatever it becomes."""
-        self._catch_up(home)
+        self.catch_up(home)
         threading.Thread(target=self._keep_up, args=(home,), daemon=True).start()
 
-    def _catch_up(self, home: Home) -> None:
+    def catch_up(self, home: Home) -> None:
         """Serve with the versions that load. If none does, go on as before."""
         wanted = {version: share for version, share in local_traffic(home).items() if share}
         models = {v: model for v in wanted if (model := self._load(v, home))}
@@ -78,7 +78,7 @@ class Router:
         while True:
             time.sleep(_POLL_SECONDS)
             try:
-                self._catch_up(home)
+                self.catch_up(home)
             except (BabyweightError, OSError) as error:
                 log.warning("%s Still serving as before.", error)
                 time.sleep(_RETRY_SECONDS)

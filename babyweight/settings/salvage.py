@@ -34,11 +34,12 @@ def salvage_settings(
     doubtful -= {"problem"} if file.problem else file.layered({}, {}).keys()
     if home:
         doubtful.discard("home")
+    settings, faulty = _valid_part(file.layered(values, {"home": home}))
+    doubtful |= faulty
     if home and "://" not in home:  # Only the local platform can have such a home.
         doubtful.discard("platform")
-    settings, faulty = _valid_part(file.layered(values, {"home": home}))
     in_the_cloud = not settings or settings.platform == "gcp"
-    unclear = (doubtful | faulty) & (_LOCATING_IN_THE_CLOUD if in_the_cloud else _LOCATING)
+    unclear = doubtful & (_LOCATING_IN_THE_CLOUD if in_the_cloud else _LOCATING)
     if unclear or not settings:
         advice = f" So {' and '.join(sorted(unclear))} cannot be told: mend that first."
         raise UserError(f"{mistake}.{advice if unclear else ''}")

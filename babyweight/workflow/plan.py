@@ -14,6 +14,7 @@ from babyweight.runs.home import Home
 from babyweight.runs.ledger import TORN_DOWN
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.run import Manifest, Outcome, Verdict
+from babyweight.runs.records.scores import Evaluated
 from babyweight.settings import Settings
 from babyweight.storage import remove
 from babyweight.workflow.inputs import copy_problem_files, describe_run, digest
@@ -21,6 +22,7 @@ from babyweight.workflow.skipping import reason_to_skip
 from babyweight.workflow.steps import Run
 
 _CLOCK_SLACK = timedelta(hours=1)
+_START_AGAIN = "Clear all of its tasks, or start a new run."
 
 log = logging.getLogger(__name__)
 
@@ -62,9 +64,10 @@ def plan_run(run: Run, read_settings: Callable[[], Settings], from_start: bool =
         return
     earlier = home.describe(run.id)
     going_on = earlier.planned and not from_start
-    torn_down = run.is_torn_down
-    if going_on and torn_down:
-        raise UserError(f"{TORN_DOWN} Clear all of its tasks, or start a new run.")
+    if going_on and run.is_torn_down:
+        raise UserError(f"{TORN_DOWN} {_START_AGAIN}")
+    if going_on and not earlier.recipe and not Evaluated.is_in(run.folder):
+        raise UserError(f"The run was planned by an earlier version. {_START_AGAIN}")
     _reopen(run, earlier, going_on)
     try:
         with run.recording_failure():

@@ -13,7 +13,7 @@ from babyweight.release.decisions import release
 from babyweight.release.gate import judge_run
 from babyweight.release.rollout import recover_if_needed
 from babyweight.report.page import write_report
-from babyweight.runs.deletion import delete_registered, delete_scratch
+from babyweight.runs.deletion import delete_deployable, delete_scratch
 from babyweight.runs.home import is_complete, load_complete
 from babyweight.runs.ledger import TORN_DOWN, Ledger
 from babyweight.runs.records.data import Preprocessed
@@ -165,7 +165,7 @@ class Run:
         steps = list(JOBS)
         if self.platform.home.spare(self.id).exists():  # Its deployment failed.
             self.platform.endpoint.unregister(self.id)
-            delete_registered(self.platform.home, self.id)
+            delete_deployable(self.platform.home, self.id)
         for later in steps[steps.index(step) + 1 :]:
             remove(self.folder / JOBS[later].record.filename)
         remove(self.folder / JobError.filename)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 
+from upath import UPath
+
 from babyweight.errors import DamageError
 from babyweight.platforms.interface import Platform, Resource
 from babyweight.release.cleanup import unfinished
@@ -27,10 +29,10 @@ def everything(platform: Platform, with_runs: bool) -> Iterator[Resource]:
         description = f"what run {manifest.run} has in progress"
         yield Resource(description, partial(_stop, platform, manifest.run))
     yield from platform.resources()
-    if registered := _registered(home):
+    if registered := list(_registered(home)):
         description = f"the models in {home.folder / REGISTRY}"
         yield Resource(description, partial(_for_each, delete_registered, home, registered))
-    if with_runs and (runs := home.runs()):
+    if with_runs and (runs := sorted({*home.runs(), *_runs_in(home.folder / SPARES)})):
         description = f"the runs in {home.folder / RUNS}"
         yield Resource(description, partial(_for_each, delete_run, home, runs))
     if with_runs and any((home.folder / name).exists() for name in _HOME_RECORDS):
@@ -78,10 +80,14 @@ def _stop(platform: Platform, run: str) -> None:
     write_report(platform.home, run)
 
 
-def _registered(home: Home) -> list[str]:
-    present = {f"{top}/{n}" for top in (REGISTRY, SPARES) for n in file_sizes(home.folder / top)}
-    runs = filter(RUN_ID.fullmatch, {name.split("/")[1] for name in present})
-    return [run for run in sorted(runs) if present.intersection(registered_files(home, run))]
+def _runs_in(folder: UPath) -> list[str]:
+    return sorted(filter(RUN_ID.fullmatch, {name.split("/")[0] for name in file_sizes(folder)}))
+
+
+def _registered(home: Home) -> Iterator[str]:
+    for run in _runs_in(home.folder / REGISTRY):
+        if any((home.folder / name).exists() for name in registered_files(home, run)):
+            yield run
 
 
 def _for_each(delete: Callable[[Home, str], None], home: Home, runs: list[str]) -> None:

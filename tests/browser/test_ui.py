@@ -7,25 +7,16 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.commands import ROOT, babyweight
+from tests.commands import ROOT, babyweight, eventually
 
 pytestmark = pytest.mark.browser
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync")
 expect.set_options(timeout=60_000)
-
-
-def eventually(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(1)
-    return result
 
 
 @pytest.fixture
