@@ -10,7 +10,7 @@ from babyweight.release.rollout import live_run
 from babyweight.release.upkeep import keep_up
 from babyweight.report.page import write_report
 from babyweight.runs.deletion import delete_results
-from babyweight.runs.home import Home
+from babyweight.runs.home import REPORT, Home
 from babyweight.runs.ledger import TORN_DOWN
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.run import Manifest, Outcome, Verdict
@@ -85,6 +85,7 @@ def _reopen(run: Run, manifest: Manifest, going_on: bool) -> None:
     """From now on it is in progress again, for `prune` and for `teardown`."""
     manifest.started = datetime.now(UTC)
     manifest.save(run.folder)
+    remove(run.folder / REPORT)
     if going_on and (failure := Verdict.salvage(run.folder)):
         failure.model_copy(update={"provisional": True}).save(run.folder)
     else:
