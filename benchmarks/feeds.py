@@ -103,15 +103,19 @@ class Feed:
 
     def stop(self, after_day: int, **settings: Any) -> str | None:
         """Run as far as the data checks. Gives what stopped the run, if anything did."""
-        return self._checked(self.planned(after_day, **settings))
+        return self.checked(self.planned(after_day, **settings))
 
     def run(self, after_day: int, **settings: Any) -> Verdict:
         run = self.planned(after_day, **settings)
-        if not self._checked(run):
-            for step in list(JobStep)[1:]:
-                run.advance_job(step, 1)
-            run.deploy()
+        if self.checked(run) is None:
+            self.complete(run)
         return run.finish()
+
+    @staticmethod
+    def complete(run: Run) -> None:
+        for step in list(JobStep)[1:]:
+            run.advance_job(step, 1)
+        run.deploy()
 
     def prune(self) -> None:
         platform = ThisMachine(Settings(home=str(self.home)))
@@ -127,7 +131,7 @@ class Feed:
         shutil.copytree(backup, self.folder)
 
     @staticmethod
-    def _checked(run: Run) -> str | None:
+    def checked(run: Run) -> str | None:
         try:
             run.advance_job(JobStep.PREPROCESS, 1)
             run.check_data()

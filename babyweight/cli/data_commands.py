@@ -1,5 +1,6 @@
 """Commands that prepare data."""
 
+import sys
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -28,6 +29,7 @@ def preprocess(
 ) -> None:
     """Write DIR/transformed and DIR/transform. Other options go to Beam."""
     from babyweight.cli.display import describe_rows
+    from babyweight.data.mapping import suggest_values
     from babyweight.runs.records.data import Preprocessed
     from babyweight.settings.loading import load_settings
     from babyweight.storage import locate
@@ -39,13 +41,13 @@ def preprocess(
     pipeline.preprocess(settings, locate(output), datetime.now(UTC).date(), context.args)
     if data := Preprocessed.find(locate(output)):
         print(describe_rows(data))
+        if advice := suggest_values(data.rows, data.problem.features):
+            print(advice, file=sys.stderr)
 
 
 @app.command()
 def sample(rows: Annotated[int, typer.Option(min=1, help="How many.")] = 10) -> None:
     """Print the synthetic sample as CSV."""
-    import sys
-
     import pyarrow.csv
 
     from babyweight.sources.part import Request

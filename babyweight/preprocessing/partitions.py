@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.feather
 from upath import UPath
 
+from babyweight.data.mapping import suggest_values
 from babyweight.data.rows import CONTENT, DAY, HASH
 from babyweight.errors import UserError
 from babyweight.feed import arrivals
@@ -65,7 +66,8 @@ def lay_out(_: None, shards: list[Shard], job: Job) -> Layout:
     shards = sorted(shards, key=lambda shard: shard.path.name)
     counts = sum((shard.counts for shard in shards), RowCounts())
     if not counts.usable:
-        raise UserError(f"No usable rows: {_why_none(counts, shards, job)}.")
+        advice = suggest_values(counts, job.problem.features)
+        raise UserError(f"No usable rows: {_why_none(counts, shards, job)}.\n{advice}".strip())
     log.info("Analyzing and transforming %s usable rows", f"{counts.usable:,}")
     bits = min((counts.usable // PARTITION_ROWS).bit_length(), _MAX_BITS)
     if job.reader.window:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from datetime import date
 
+from babyweight.data.mapping import suggest_values
 from babyweight.errors import UserError
 from babyweight.feed import rhythm
 from babyweight.feed.earlier import EarlierRun
@@ -58,7 +59,8 @@ def check_run_data(home: Home, run: str) -> None:
     stopped_by = [anomaly for anomaly in anomalies if not anomaly.passed]
     DataChecked(checks=checks, compared_with=manifest.reference, stopped_by=stopped_by).save(folder)
     if failed := [check for check in checks if not check.passed]:
-        raise UserError(_explained(failed, stopped_by))
+        advice = suggest_values(data.rows, data.problem.features)
+        raise UserError(f"{_explained(failed, stopped_by)}\n{advice}".strip())
 
 
 def _no_anomaly(feed: Feed) -> list[Check]:

@@ -91,7 +91,7 @@ def test_files(tmp_path):
     times = file.stat()
     file.write_text(file.read_text().replace("true", "TRUE", 1))
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert "2026-01-12.csv has changed since this run was planned" in feed._checked(planned)
+    assert "2026-01-12.csv has changed since this run was planned" in feed.checked(planned)
 
     verdict = feed.run(
         12, id_columns=["weight_pounds", "mother_age", "gestation_weeks"], max_shift=1
