@@ -13,6 +13,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from babyweight.data.rows import HASH, RowReader
 from babyweight.data.split import is_evaluation
 from babyweight.features import FEATURES, PROBLEM
+from babyweight.problem import Problem
 from babyweight.serving.model import Model
 from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
@@ -21,15 +22,20 @@ from benchmarks.measure import BABYWEIGHT, cost_of
 _SEEDS = range(5)
 
 
+def clean_rows(problem: Problem, settings: DataSettings) -> tuple[pa.Table, np.ndarray]:
+    """A source as a run reads it, and whether each row is on the evaluation side."""
+    source = open_source(str(settings.source))
+    reader = RowReader.of(problem, settings, source, datetime.now(UTC).date())
+    rows = pa.concat_tables(reader.prepare(t).rows for part in reader.parts(source) for t in part())
+    return rows, is_evaluation(rows[HASH].to_numpy())
+
+
 def accuracy() -> Iterator[str]:
     if "BABYWEIGHT_TEST_DATA" not in os.environ:
         yield "accuracy: not measured. It needs natality_65k.csv in BABYWEIGHT_TEST_DATA."
         return
     file = Path(os.environ["BABYWEIGHT_TEST_DATA"], "natality_65k.csv")
-    source = open_source(str(file))
-    reader = RowReader.of(PROBLEM, DataSettings(), source, datetime.now(UTC).date())
-    rows = pa.concat_tables(reader.prepare(t)[0] for part in reader.parts(source) for t in part())
-    unseen = is_evaluation(rows[HASH].to_numpy())
+    rows, unseen = clean_rows(PROBLEM, DataSettings(source=str(file)))
     frame = rows.to_pandas()
     features, actual = frame[[f.name for f in FEATURES]], frame[PROBLEM.target.name].to_numpy()
 

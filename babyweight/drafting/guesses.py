@@ -172,20 +172,20 @@ def _has_times(texts: pa.Array) -> bool:
 
 
 def _as_category(column: Column) -> Guess:
-    name, open_category = column.name, Category(name=column.name, nullable=True)
-    labels = sorted(set(_usable(column.seen, open_category)[0].to_pylist()) - {""})
+    labels = sorted(set(pc.ascii_trim_whitespace(column.seen.fill_null("")).to_pylist()) - {""})
     counts = pc.value_counts(column.sample).field("counts").to_numpy()
-    # Where a label was seen only once, others are likely to follow.
+    # Where a label is rare, others are likely to follow.
     settled = counts.min() > 1 and len(counts) == len(column.seen)
-    if len(labels) > _MAX_LISTED_LABELS or not settled or max(map(len, labels)) > _MAX_LABEL_LENGTH:
-        return Guess(
-            name, open_category, f"a category, open to any label ({len(labels):,} in a sample)"
-        )
+    short = len(labels) <= _MAX_LISTED_LABELS and max(map(len, labels)) <= _MAX_LABEL_LENGTH
+    if not (settled and short):
+        remark = f"a category, open to any label ({len(labels):,} in a sample)"
+        return Guess(column.name, Category(name=column.name, nullable=True), remark)
     listed: dict[str, tuple[str | int, ...]] = {
-        label: (int(label),) if re.fullmatch(r"-?[1-9]\d*|0", label) else () for label in labels
+        label: (int(label),) if re.fullmatch(r"-?[1-9][0-9]*|0", label) else () for label in labels
     }
-    feature = Category(name=name, labels=listed | {OTHER: ()}, default=OTHER, lenient=True)
-    return Guess(name, feature, f"a category of {len(labels)} labels; others count as {OTHER}")
+    feature = Category(name=column.name, labels=listed | {OTHER: ()}, default=OTHER, lenient=True)
+    remark = f"a category of {len(labels)} labels; others count as {OTHER}"
+    return Guess(column.name, feature, remark)
 
 
 def _present(texts: pa.Array) -> pa.Array:

@@ -26,6 +26,8 @@ _RISE_PENALTY = 0.4
 _LABEL_PENALTY = 10
 _MANY_LABELS_PENALTY = 100
 
+_RARE_LABEL_GAIN = 4.0
+"""A rare label gets few updates, so each moves its effect this much further."""
 _PRIOR_ROWS = (0.01, 10.0, 1000.0)
 """The least, the first and the most rows of no effect that each label's own rows are mixed with."""
 
@@ -103,17 +105,23 @@ class LabelEffects(keras.layers.Layer):
         self._counts = counts
         self._effects = self.add_weight("effects", (len(counts), 1), None, "zeros")
         self._prior_rows = tf.Variable(_PRIOR_ROWS[1], trainable=False)
-        self.add_loss(lambda: self._prior_rows / rows * tf.reduce_sum(tf.square(self._effects)))
+        self._gain = _RARE_LABEL_GAIN if len(counts) >= _MANY_LABELS else 1.0
+        self.add_loss(lambda: self._prior_rows / rows * self._squares())
 
     def call(self, indices: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._effects, indices)
+        return self._gain * tf.gather(self._effects, indices)
 
-    def update_prior(self, noise: float) -> None:
+    def _squares(self) -> tf.Tensor:
+        return self._gain**2 * tf.reduce_sum(tf.square(self._effects))
+
+    def update_prior(self, training_error: float) -> None:
         """MacKay's evidence update: the variance of the noise over that of the effects."""
         determined = (self._counts / (self._counts + float(self._prior_rows))).sum()
-        squares = np.square(self._effects.numpy(), dtype=np.float64).sum() or 1.0
+        noise = training_error / max(1 - determined / self._counts.sum(), 0.05)
         least, _, most = _PRIOR_ROWS
-        self._prior_rows.assign(np.clip(noise * determined / squares, least, most))
+        self._prior_rows.assign(
+            np.clip(noise * determined / (float(self._squares()) or 1.0), least, most)
+        )
 
 
 class _Ensemble(keras.layers.Layer):

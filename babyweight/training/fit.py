@@ -108,14 +108,14 @@ def fit(network: Network, rows: AggregatedRows, settings: TrainingSettings) -> F
         data = (training.inputs, training.means, training.weights)
         order = np.resize(random.permutation(len(training.means)), max(len(training.means), steps))
         error = np.mean([step(data, batch).numpy() for batch in np.array_split(order, steps)])
-        noise = float(measure()) + holdout.within
-        if not np.isfinite(error + noise):
+        error, holdout_error = error + training.within, float(measure()) + holdout.within
+        if not np.isfinite(error + holdout_error):
             raise DivergedError(
                 "Training diverged. Lower learning_rate, or check preprocessing_fn."
             )
         latest = Epoch(
-            training_rmse=math.sqrt(error + training.within) * network.scale,
-            holdout_rmse=math.sqrt(noise) * network.scale,
+            training_rmse=math.sqrt(error) * network.scale,
+            holdout_rmse=math.sqrt(holdout_error) * network.scale,
         )
         history.append(latest)
         if epoch % 10 == 0:
@@ -125,7 +125,7 @@ def fit(network: Network, rows: AggregatedRows, settings: TrainingSettings) -> F
             best_epoch, best_weights = epoch, model.get_weights()
         elif epoch - best_epoch >= settings.patience:
             break
-        network.update_priors(noise)
+        network.update_priors(error)
     model.set_weights(best_weights)
     return Fitted(network, history, best_epoch)
 

@@ -37,13 +37,14 @@ class Network:
         floor = -math.inf if self.target.floor is None else self.target.floor
         return tf.clip_by_value(values, max(self.target.minimum, floor), self.target.maximum)
 
-    def update_priors(self, noise: float) -> None:
+    def update_priors(self, training_error: float) -> None:
         for layer in self.model.layers:
             if isinstance(layer, LabelEffects):
-                layer.update_prior(noise)
+                layer.update_prior(training_error)
 
 
 def build_network(problem: Problem, statistics: Statistics, settings: TrainingSettings) -> Network:
+    keras.backend.reset_uids()  # Layers' names are saved, and must not depend on earlier trials.
     keras.utils.set_random_seed(settings.seed)
     numbers = {name: keras.Input((), dtype=tf.float32) for name in statistics.numbers}
     plain = (category for category in statistics.label_counts if not category.is_cross)
