@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, model_validator
 from babyweight.dates import AmbiguousDateError, read_date
 
 MISSING_SPELLINGS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+NOT_A_NUMBER = "is not a number"
 LARGEST_NUMBER = 1e38
 """About the most that a float32 holds."""
 COMMA_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
@@ -97,7 +98,7 @@ class Number(_Column, frozen=True):
     def parse(self, raw: object, scale: float = 1.0) -> float:
         readings = [raw] if type(raw) is float else list(self._readings(_plain_text(raw)))
         if not readings:
-            raise UnusableValueError("is not a number")
+            raise UnusableValueError(NOT_A_NUMBER)
         if math.isnan(readings[0]):
             return self._missing()
         accepted = [number * scale for number in readings if self.accepts(number * scale)]

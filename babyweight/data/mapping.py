@@ -10,7 +10,7 @@ from babyweight.conditions import Condition
 from babyweight.data.cleaning import Cleaned, clean
 from babyweight.data.columns import as_numbers, distinct, single_values
 from babyweight.errors import UserError
-from babyweight.feature_types import Category, Feature
+from babyweight.feature_types import NOT_A_NUMBER, Category, Feature
 from babyweight.problem import UID, Problem, Target
 from babyweight.runs.records.data import RowCounts
 from babyweight.settings.data import DataSettings
@@ -118,14 +118,14 @@ def _recoded(column: pa.Array, meanings: Mapping[str, object]) -> pa.Array:
 
 
 def suggest_values(counts: RowCounts, features: Sequence[Feature]) -> str:
-    """The setting that would help with values that no label lists, or nothing."""
+    """The setting that would help with values that are not understood, or nothing."""
     for feature in features:
-        reason = f"{feature.name} {feature.rule}"
-        listed = isinstance(feature, Category) and feature.labels
-        if listed and (reason in counts.dropped or feature.name in counts.unlisted):
+        has_labels = isinstance(feature, Category) and feature.labels
+        reason = f"{feature.name} {feature.rule if has_labels else NOT_A_NUMBER}"
+        if reason in counts.dropped or feature.name in counts.unlisted:
             code = toml_value(counts.examples.get(reason) or "...")
             return (
-                f"If {feature.name} has codes of its own, give each its label at the end of "
+                f"If {feature.name} has codes of its own, give each its meaning at the end of "
                 f'babyweight.toml:\n[values.{toml_key(feature.name)}]\n{code} = "..."'
             )
     return ""

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from babyweight.data.cleaning import clean
-from babyweight.data.columns import as_text
+from babyweight.data.columns import as_numbers, as_text
 from babyweight.drafting.survey import Column
 from babyweight.feature_types import (
     COMMA_THOUSANDS,
@@ -32,7 +32,10 @@ _HEADROOM = 10
 _NEARLY_ALL = 0.98
 _MAX_PLACEHOLDERS = 3
 """How many words, such as `?`, may stand for a missing value among numbers."""
-_DATES_TO_TRY = 200
+_FIRST_VALUES = 200
+"""So many are tried before the rest, because values that do not parse are slow."""
+_DATES_TO_TRY = 2000
+_DAY_OR_MONTH_FIRST = r"^\s*\d\d?[-/.]\d\d?[-/.]"
 _NAME_OF_A_CODE = re.compile(
     r"(?i:(^|[\W_])(id|uid|key|code|zip|zipcode|postcode|sku)$)|[a-z](Id|ID|Key|Code)$"
 )
@@ -64,60 +67,60 @@ class Guess:
 
 def guess(column: Column) -> Guess:
     present = _present(column.sample)
-    distinct = len(pc.unique(present))
-    if (len(_present(column.seen)) < 2 and len(column.seen) < 2) or not len(present):
+    if len(column.seen) < 2 or not len(present):
         return Guess(column.name, None, "left out: it is empty, or always the same")
+    distinct = len(pc.unique(present))
     unique = distinct >= _NEARLY_ALL * len(present) and distinct > _MAX_LISTED_LABELS
-    row_id = Guess(column.name, None, "left out: it looks like a row id", identifies_rows=True)
     if number := as_number(column):
-        values = numbers_of(column, number)
-        values = values[~np.isnan(values)]
-        whole = len(values) and bool((values // 1 == values).all())
-        padded = pc.any(pc.match_substring_regex(present, r"^0\d+$")).as_py()
-        is_code = whole and (padded or _NAME_OF_A_CODE.search(column.name))
-        counts_rows = whole and np.ptp(values) < 2 * column.rows
-        if unique and (is_code or counts_rows):
-            return row_id
-        if not is_code:
+        whole = _share_matching(present, r"^\s*-?\d+(\.0)?\s*$") >= _NEARLY_ALL
+        is_code = _share_matching(present, r"^0\d+$") or _NAME_OF_A_CODE.search(column.name)
+        if not (whole and (is_code or (unique and _counts_rows(column, distinct)))):
             return number
     elif date := _as_date(column):
         return date
-    return row_id if unique else _as_category(column)
+    if unique:
+        return Guess(column.name, None, "left out: it looks like a row id", identifies_rows=True)
+    return _as_category(column)
+
+
+def _counts_rows(column: Column, distinct: int) -> bool:
+    """Whether whole numbers lie closer together than they could by chance without repeating."""
+    values = as_numbers(column.sample)
+    # In a small share of the rows, even an ordinary number seldom repeats.
+    conclusive = distinct == len(column.sample) or len(column.sample) == column.rows
+    return conclusive and np.nanmax(values) - np.nanmin(values) < 2 * column.rows
 
 
 def as_number(column: Column) -> Guess | None:
     """None unless all but a few of its values are numbers."""
-    texts = _present(column.seen)
+    texts, present = _present(column.seen), _present(column.sample)
     widest = Number(
         name=column.name, minimum=-LARGEST_NUMBER, maximum=LARGEST_NUMBER, comma=_comma(texts)
     )
-    if _usable(texts[:_DATES_TO_TRY], widest)[1].mean() < 0.5 if len(texts) else True:
+    # A number is also read from "Twins(2)", but a column of those holds labels.
+    if _share_usable(texts[:_FIRST_VALUES], widest) < 0.5 or _share_matching(texts, r"\(") > 0.5:
         return None
     values, usable = _usable(texts, widest)
-    # A number is also read from "Twins(2)", but a column of those holds labels.
-    if pc.all(pc.match_substring(texts.filter(usable), "(")).as_py():
-        return None
-    words = sorted(set(pc.utf8_trim_whitespace(texts.filter(~usable)).to_pylist()))
+    words = tuple(sorted(set(pc.utf8_trim_whitespace(texts.filter(~usable)).to_pylist())))
     are_placeholders = len(words) <= _MAX_PLACEHOLDERS and usable.sum() > _MAX_LISTED_LABELS
-    if (
-        not are_placeholders
-        and words
-        and _usable(_present(column.sample), widest)[1].mean() < _NEARLY_ALL
-    ):
+    if words and not are_placeholders and _share_usable(present, widest) < _NEARLY_ALL:
         return None
-    placeholders = tuple(words) if are_placeholders else ()
+    placeholders = words if are_placeholders else ()
     lowest, highest = (float(end(values.to_numpy()[usable])) for end in (np.min, np.max))
     reach = _round_up(max(abs(lowest), abs(highest)) * _HEADROOM)
     nullable = len(texts) < len(column.seen) or bool(placeholders)
     feature = widest.model_copy(
         update={"minimum": -reach if lowest < 0 else 0.0, "maximum": reach, "nullable": nullable}
     )
-    remarks = [f"a number, seen from {lowest:.7g} to {highest:.7g}"]
-    remarks += ["sometimes missing"] * nullable
-    remarks += [f"written as {' or '.join(map(repr, placeholders))}"] * bool(placeholders)
-    remarks += ["rows with other text are dropped"] * (len(words) > len(placeholders))
-    remarks += [f"with a {feature.comma} comma"] * bool(feature.comma)
-    return Guess(column.name, feature, ", ".join(remarks), placeholders=placeholders)
+    remarks = {
+        f"a number, seen from {lowest:.7g} to {highest:.7g}": True,
+        f"with a {feature.comma} comma": feature.comma,
+        "sometimes missing": nullable,
+        f"written as {' or '.join(map(repr, placeholders))}": placeholders,
+        "rows with other text are dropped": words and not placeholders,
+    }
+    remark = ", ".join(remark for remark, applies in remarks.items() if applies)
+    return Guess(column.name, feature, remark, placeholders=placeholders)
 
 
 def numbers_of(column: Column, number: Guess) -> np.ndarray:
@@ -142,28 +145,26 @@ def _round_up(value: float) -> float:
 
 
 def _as_date(column: Column) -> Guess | None:
-    texts = _present(column.sample)[: _DATES_TO_TRY * 10]
-    if np.mean(pc.match_substring_regex(texts, _HAS_DAY).to_pylist()) < _NEARLY_ALL:
+    texts = _present(column.sample)[:_DATES_TO_TRY]
+    if _share_matching(texts, _HAS_DAY) < _NEARLY_ALL:
         return None
-    plain = Date(
-        name=column.name,
-        nullable=len(_present(column.seen)) < len(column.seen),
-        with_time=_has_times(texts),
+    nullable = len(_present(column.seen)) < len(column.seen)
+    formats = _DATE_FORMATS if _share_matching(texts, _DAY_OR_MONTH_FIRST) else [None]
+    candidates = (
+        Date(name=column.name, nullable=nullable, with_time=_has_times(texts), format=pattern)
+        for pattern in formats
     )
-
-    def fits(feature: Date) -> bool:
-        return all(
-            _usable(some, feature)[1].mean() >= _NEARLY_ALL
-            for some in (texts[:_DATES_TO_TRY], texts)
-        )
-
-    remark = "a date and time" if plain.with_time else "a date"
-    if not pc.match_substring_regex(texts, r"^\s*\d\d?[-/.]\d\d?[-/.]")[0].as_py():
-        return Guess(column.name, plain, remark) if fits(plain) else None
-    found = list(filter(fits, (plain.model_copy(update={"format": f}) for f in _DATE_FORMATS)))
+    found = [
+        date
+        for date in candidates
+        if _share_usable(texts[:_FIRST_VALUES], date) and _share_usable(texts, date) >= _NEARLY_ALL
+    ]
     if len(found) > 1:
         return Guess(column.name, None, "left out: a date whose day and month could be swapped")
-    return Guess(column.name, found[0], f"{remark}, as {found[0].format}") if found else None
+    for date in found:
+        remark = "a date and time" if date.with_time else "a date"
+        return Guess(column.name, date, f"{remark}, as {date.format}" if date.format else remark)
+    return None
 
 
 def _has_times(texts: pa.Array) -> bool:
@@ -195,3 +196,11 @@ def _present(texts: pa.Array) -> pa.Array:
 def _usable(texts: pa.Array, feature: Feature) -> tuple[pa.ChunkedArray, np.ndarray]:
     cleaned = clean(pa.table({feature.name: texts}), [feature])
     return cleaned.rows[feature.name], cleaned.problems < 0
+
+
+def _share_usable(texts: pa.Array, feature: Feature) -> float:
+    return float(_usable(texts, feature)[1].mean()) if len(texts) else 0.0
+
+
+def _share_matching(texts: pa.Array, pattern: str) -> float:
+    return pc.mean(pc.match_substring_regex(texts, pattern)).as_py() or 0.0

@@ -3,6 +3,7 @@
 import csv
 import io
 import runpy
+import shutil
 import tomllib
 from datetime import datetime, timedelta
 
@@ -11,11 +12,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
+import tensorflow_transform as tft
 from starlette.testclient import TestClient
 
 from babyweight.drafting.initialize import initialize
 from babyweight.errors import UserError
 from babyweight.evaluation.validate import validate
+from babyweight.export.declarations import read_problem
 from babyweight.export.scorer import OnlineModel
 from babyweight.preprocessing.pipeline import preprocess
 from babyweight.runs.records.model import Trained
@@ -26,6 +29,7 @@ from babyweight.serving.router import Router
 from babyweight.settings import Settings
 from babyweight.sources.catalog import open_source
 from babyweight.storage import locate
+from babyweight.training.inputs import categoricals
 from babyweight.training.train import train
 from tests.commands import babyweight, server
 from tests.rows import TODAY
@@ -148,19 +152,17 @@ def test_tuning_is_repeatable_and_its_winner_can_be_reused(awkward, tmp_path):
     [winner] = [trial for trial in trials if trial.chosen]
     assert trials[0].settings["learning_rate"] == 1e-6
     assert winner.holdout_rmse == min(trial.holdout_rmse for trial in trials[1:])
-    assert weights("reused", **tomllib.loads(winner.as_toml())) == tuned
+
+    run = tmp_path / "home/runs/20260101-000000-abcdef"
+    shutil.copytree(tmp_path / "first", run)
+    printed = babyweight("tuned", run.name, "--home", tmp_path / "home").stdout
+    assert weights("reused", **tomllib.loads(printed)) == tuned
 
 
-def test_a_cross_of_something_else_is_refused(awkward, tmp_path):
-    folder, settings = awkward
-    text = (folder / "features.py").read_text()
-    (tmp_path / "features.py").write_text(
-        text.replace("features=FEATURES,", 'features=FEATURES, crosses=(("class", "Rate"),),')
-    )
-    settings = settings.model_copy(update={"declarations": str(tmp_path / "features.py")})
-    preprocess(settings, locate(tmp_path), TODAY)
+def test_a_cross_of_something_else_is_refused(awkward):
+    problem = read_problem(locate(awkward[0])).model_copy(update={"crosses": [("class", "Rate")]})
     with pytest.raises(UserError, match="crosses names Rate, which is not a category"):
-        train(settings, locate(tmp_path), locate(tmp_path))
+        categoricals(tft.TFTransformOutput(str(awkward[0] / "transform")), problem)
 
 
 def test_a_hundred_thousand_labels_stay_apart_with_a_tiny_target(tmp_path):

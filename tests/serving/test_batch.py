@@ -12,9 +12,9 @@ from tests.commands import babyweight, refusal
 from tests.rows import CSV, INSTANCE
 
 
-def scored(model, path):
+def scored(model, path, settings=None):
     output = io.BytesIO()
-    predict_to_csv(model, open_source(str(path)), DataSettings(), output)
+    predict_to_csv(model, open_source(str(path)), settings or DataSettings(), output)
     return list(csv.reader(io.StringIO(output.getvalue().decode(), newline="")))[1:]
 
 
@@ -79,3 +79,24 @@ def test_a_column_map_for_training_does_not_get_in_the_way(model, tmp_path):
     assert score(ours) == score(theirs)
     with pytest.raises(UserError, match="has no column sex"):
         score(neither)
+
+
+def test_an_unlisted_value_is_scored_with_a_warning_in_its_own_row(model, tmp_path):
+    races = ["White.", "Unknown", "", "Black or African American", "Black"]
+    instances = [INSTANCE | {"mother_race": race} for race in races]
+    path = write(tmp_path / "a.csv", [*instances, instances[0] | {"mother_age": 0}])
+    _, weights, errors = zip(*scored(model, path), strict=True)
+    assert weights[0] == weights[1] == weights[2] != weights[3] == weights[4]
+    assert errors == (
+        "warning: mother_race is not a listed value and counts as Unknown",
+        *[""] * 4,
+        "mother_age must be from 10 to 65",
+    )
+
+
+def test_a_sources_codes_and_constants_apply(model, tmp_path):
+    theirs = tmp_path / "theirs.csv"
+    theirs.write_text("uid,is_male,mother_race,mother_age,gestation_weeks\na,2,White,28,40\n")
+    settings = DataSettings(values={"is_male": {"2": "False"}}, constants={"plurality": 1})
+    ours = write(tmp_path / "ours.csv", [INSTANCE | {"is_male": "False"}])
+    assert scored(model, theirs, settings) == scored(model, ours)

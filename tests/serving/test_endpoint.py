@@ -39,6 +39,15 @@ def test_spellings_mean_what_they_mean_in_files(client):
         assert weights == pytest.approx([weights[0]] * len(instances))
 
 
+def test_fields_are_matched_as_columns_are_and_an_unlisted_value_is_said(client):
+    titled = {name.replace("_", " ").title(): value for name, value in INSTANCE.items()}
+    unlisted = INSTANCE | {"mother_race": "White."}
+    plain, same, other = predict(client, INSTANCE, titled, unlisted).json()["predictions"]
+    assert same == pytest.approx(plain)
+    assert list(plain) == ["uid", "weight"]
+    assert other["warning"] == "mother_race is not a listed value and counts as Unknown"
+
+
 @pytest.mark.parametrize(
     ("instance", "message"),
     [
@@ -54,6 +63,7 @@ def test_spellings_mean_what_they_mean_in_files(client):
         (INSTANCE | {"uid": {}}, "uid must be a string"),
         (INSTANCE | {"uid": float("nan")}, "uid must be a string"),
         ({"uid": "a", "mother_age": 30}, "is_male is missing"),
+        (INSTANCE | {"Mother Age": 30}, "more than one field named mother_age"),
         ([1, 2], "must be an object"),
     ],
 )
