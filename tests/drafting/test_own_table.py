@@ -201,7 +201,8 @@ def test_a_real_table_goes_from_init_to_a_served_prediction(
     assert evaluation_rmse(run) < 1.1 * rmse
 
     table = pd.read_csv(real_data / file) if "csv" in file else pd.read_parquet(real_data / file)
-    instances = table[:100].astype(str).fillna("").to_dict("records")
+    rows = table.dropna(subset=[target]).sample(100, random_state=0)
+    instances = rows.astype(str).fillna("").to_dict("records")
     with server("--home", tmp_path / ".babyweight") as client:
         answers = client.post("/predict", json={"instances": instances}).json()["predictions"]
-    assert np.corrcoef([answer[target] for answer in answers], table[target][:100])[0, 1] > 0.5
+    assert np.corrcoef([answer[target] for answer in answers], rows[target])[0, 1] > 0.5
