@@ -47,7 +47,7 @@ def main() -> None:
     try:
         app(prog_name="babyweight")
     except SystemExit as ending:
-        if ending.code == _TERMINATED and "serve" not in sys.argv:
+        if ending.code == _TERMINATED and sys.argv[1:2] != ["serve"]:  # A server's normal end.
             print("Error: Stopped by SIGTERM.", file=sys.stderr)
         raise
     except Exception as error:

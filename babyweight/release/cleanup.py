@@ -16,9 +16,14 @@ from babyweight.runs.records.run import Manifest, Outcome, Verdict
 _ABANDONED_AFTER = timedelta(days=2)
 
 
-def unfinished(home: Home) -> Iterator[Manifest]:
+def is_abandoned(manifest: Manifest) -> bool:
+    """For an unfinished run: whether it is too old to be still in progress."""
+    return datetime.now(UTC) - manifest.started > _ABANDONED_AFTER
+
+
+def unfinished(home: Home, latest: int | None = None) -> Iterator[Manifest]:
     """The runs that are in progress, or that were killed with nobody there to say so."""
-    for folder in map(home.run, home.runs()):
+    for folder in map(home.run, home.runs()[:latest]):
         verdict = Verdict.salvage(folder)
         still_open = verdict.provisional if verdict else not Verdict.is_in(folder)
         if still_open and (manifest := Manifest.salvage(folder)):
@@ -62,7 +67,7 @@ def _needed(platform: Platform, ledger: Ledger) -> Iterator[str | None]:
     # The next run tells its new rows by this one's.
     yield next((run for run in home.runs() if Preprocessed.salvage(home.run(run))), None)
     for manifest in unfinished(home):
-        if datetime.now(UTC) - manifest.started < _ABANDONED_AFTER:
+        if not is_abandoned(manifest):
             yield from (manifest.run, manifest.reference, manifest.previous)
 
 

@@ -18,7 +18,7 @@ from babyweight.runs.records.model import Trained, Validated
 from babyweight.runs.records.run import Manifest
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Record
-from babyweight.storage import read_if_there, write_atomically
+from babyweight.storage import read_if_there, remove_drafts, write_atomically
 
 _NEEDED_TO_DEPLOY = (Manifest, Trained, Validated)
 SPARED: tuple[type[Record], ...] = (*_NEEDED_TO_DEPLOY, Preprocessed, Evaluated)
@@ -64,6 +64,7 @@ def repair(home: Home, run: str) -> None:
         if fault.good_content is not None:
             if fault.path.exists():
                 log.warning("Repairing %s from its other copy", fault.path)
+            remove_drafts(fault.path.parent, [fault.path.name])
             write_atomically(fault.path, fault.good_content)
 
 

@@ -41,6 +41,11 @@ def delete_scratch(folder: UPath) -> None:
     remove_drafts(folder, _RECORDS)
 
 
+def delete_deployment_drafts(home: Home, run: str) -> None:
+    """What a kill left while the run was being copied for a deployment. Hold the release lock."""
+    remove_drafts(home.folder, [*registered_files(home, run), *_spare_files(home, run)])
+
+
 def delete_registered(home: Home, run: str) -> None:
     remove_files(home.folder, registered_files(home, run))
 
@@ -54,8 +59,7 @@ def delete_artifacts(home: Home, run: str) -> None:
 def delete_deployable(home: Home, run: str) -> None:
     """All that was copied for a deployment."""
     delete_registered(home, run)
-    names = [Checksums.filename, *(record.filename for record in SPARED)]
-    remove_files(home.folder, [home.relative(home.spare(run) / name) for name in names])
+    remove_files(home.folder, _spare_files(home, run))
 
 
 def delete_results(home: Home, run: str) -> None:
@@ -68,3 +72,8 @@ def delete_results(home: Home, run: str) -> None:
 def delete_run(home: Home, run: str) -> None:
     delete_results(home, run)
     remove_files(home.folder, [home.relative(home.run(run) / name) for name in _RECORDS])
+
+
+def _spare_files(home: Home, run: str) -> list[str]:
+    names = [Checksums.filename, *(record.filename for record in SPARED)]
+    return [home.relative(home.spare(run) / name) for name in names]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Platform
+from babyweight.release.cleanup import is_abandoned, unfinished
 from babyweight.release.rollout import live_run
 from babyweight.release.upkeep import keep_up
 from babyweight.report.page import write_report
@@ -22,6 +23,7 @@ from babyweight.workflow.skipping import reason_to_skip
 from babyweight.workflow.steps import Run
 
 _CLOCK_SLACK = timedelta(hours=1)
+_RUNS_SEARCHED = 30
 _START_AGAIN = "Clear all of its tasks, or start a new run."
 
 log = logging.getLogger(__name__)
@@ -72,6 +74,7 @@ def plan_run(run: Run, read_settings: Callable[[], Settings], from_start: bool =
     try:
         with run.recording_failure():
             keep_up(run.platform)  # Also on a day when the run goes on to be skipped.
+            _finish_abandoned_runs(run.platform)
             if going_on:
                 log.info("Run %s keeps its inputs. To take up changes, clear all tasks.", run.id)
             else:
@@ -90,6 +93,12 @@ def _reopen(run: Run, manifest: Manifest, going_on: bool) -> None:
         failure.model_copy(update={"provisional": True}).save(run.folder)
     else:
         remove(run.folder / Verdict.filename)
+
+
+def _finish_abandoned_runs(platform: Platform) -> None:
+    """After a power cut, nothing was left alive to do it."""
+    for manifest in filter(is_abandoned, unfinished(platform.home, _RUNS_SEARCHED)):
+        Run(platform, manifest.run).finish()
 
 
 def _take_inputs(run: Run, settings: Settings, earlier: Manifest) -> None:

@@ -13,7 +13,7 @@ from babyweight.release.decisions import release
 from babyweight.release.gate import judge_run
 from babyweight.release.rollout import recover_if_needed
 from babyweight.report.page import write_report
-from babyweight.runs.deletion import delete_deployable, delete_scratch
+from babyweight.runs.deletion import delete_deployable, delete_deployment_drafts, delete_scratch
 from babyweight.runs.home import is_complete, load_complete
 from babyweight.runs.ledger import TORN_DOWN, Ledger
 from babyweight.runs.records.data import Preprocessed
@@ -95,6 +95,7 @@ class Run:
         try:
             if not (self.decision or self._record_release()):
                 self._stop()
+            delete_scratch(self.folder)
             recover_if_needed(self.platform)
         finally:
             write_report(self.platform.home, self.id)
@@ -128,6 +129,7 @@ class Run:
             return
         with self.platform.lock():  # Also waits for any teardown, which may delete the folder.
             delete_scratch(self.folder)
+            delete_deployment_drafts(self.platform.home, self.id)
             if self._exists and not self._record_release():
                 self._fail(reason, provisional=False)  # A full disk may have room by now.
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -46,7 +47,8 @@ def tear_down(platform: Platform, with_runs: bool, by: str) -> list[Resource]:
         return []
     with platform.lock():
         platform.endpoint.settle()
-        _put_on_record(platform, by)
+        with suppress(OSError):  # A full disk must not keep anyone from emptying it.
+            _put_on_record(platform, by)
         resources = list(everything(platform, with_runs))
         for resource in resources:
             resource.delete()
@@ -74,10 +76,11 @@ def _stop(platform: Platform, run: str) -> None:
         verdict = Verdict(outcome=Outcome.RELEASED, reason="It served until a teardown.")
     else:
         verdict = Verdict(outcome=Outcome.FAILED, reason=TORN_DOWN)
-    verdict.save(folder)
+    with suppress(OSError):
+        verdict.save(folder)
+        write_report(platform.home, run)
     platform.cancel_jobs(run)
     delete_scratch(folder)
-    write_report(platform.home, run)
 
 
 def _runs_in(folder: UPath) -> list[str]:

@@ -15,6 +15,10 @@ from tests.dags.real_airflow import HERE, PYTHON, Airflow
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
     subprocess.run(["make", "-C", ROOT, "bundle", f"BUNDLE={folder}"], check=True)
+    broken = folder / "dags/problems/broken"
+    broken.mkdir()
+    (broken / "babyweight.toml").write_text("home = /nowhere")
+    (broken / "module.py").write_text("raise SystemExit('Airflow took this for a DAG.')")
     return folder
 
 
@@ -33,7 +37,10 @@ def parsed(bundle):
 
 def test_it_parses_without_the_checkout(parsed, bundle):
     assert parsed["errors"] == {}
-    assert set(parsed["dags"]) == {"babyweight_retrain", "babyweight_rollback"}
+    assert set(parsed["dags"]) == {
+        *("babyweight_retrain", "babyweight_rollback"),
+        *("babyweight_broken_retrain", "babyweight_broken_rollback"),
+    }
     assert "babyweight" in parsed["plugins"]
     assert parsed["package"].startswith(str(bundle))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,8 +14,8 @@ import pyarrow.csv
 import pytest
 import tensorflow as tf
 
-from tests.commands import eventually, processes_about
-from tests.dags.real_airflow import PYTHON, Airflow
+from tests.commands import ROOT, eventually, processes_about
+from tests.dags.real_airflow import HERE, PYTHON, Airflow
 from tests.rows import INSTANCE
 from tests.site import FIRST_DAY
 
@@ -64,8 +65,12 @@ def airflow(local_site, tmp_path):
         port = free.getsockname()[1]
     url, settings_file = f"http://127.0.0.1:{port}", tmp_path / "babyweight.toml"
     settings_file.touch()
+    other_problem = shutil.copytree(ROOT / "dags", tmp_path / "dags") / "problems/rents"
+    other_problem.mkdir()
+    (other_problem / "babyweight.toml").touch()
     installed = Airflow(
         tmp_path / "airflow",
+        AIRFLOW__CORE__DAGS_FOLDER=str(tmp_path / "dags"),
         AIRFLOW__API__HOST="127.0.0.1",
         AIRFLOW__API__PORT=str(port),
         AIRFLOW__API__BASE_URL=url,
@@ -74,6 +79,7 @@ def airflow(local_site, tmp_path):
         AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION="false",
         AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS="true",
         AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE="false",
+        PYTHONPATH=str(HERE),  # For the notifier.
         BABYWEIGHT_CONFIG=str(settings_file),
         **local_site.env,
     )
@@ -165,4 +171,13 @@ def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_pa
     assert site.status.last_run.reason.startswith(f"There are no new rows since run {released.id}")
     assert airflow.tasks("tuesday")["train"] == "skipped"
     assert airflow.alerts.read_text() == ""
+    assert home.runs() == [stopped.run, released.id]
+
+    # Another problem's run fails in a home of its own, and its link leads there.
+    rents = "/api/v2/dags/babyweight_rents_retrain/dagRuns"
+    form = {"dag_run_id": "rents", "logical_date": None, "conf": {"source": "absent.csv"}}
+    airflow.client.post(rents, json=form).raise_for_status()
+    eventually(lambda: airflow.client.get(f"{rents}/rents").json()["state"] == "failed", every=1)
+    links = airflow.client.get(f"{rents}/rents/taskInstances/report/links").json()
+    assert "absent.csv" in airflow.client.get(links["extra_links"]["Report"]).text
     assert home.runs() == [stopped.run, released.id]

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+from datetime import timedelta
 
 import pytest
 
@@ -12,7 +13,7 @@ from babyweight.errors import UserError
 from babyweight.platforms.interface import JobStep
 from babyweight.release.cleanup import prune
 from babyweight.release.decisions import roll_back
-from babyweight.runs.records.run import Verdict
+from babyweight.runs.records.run import Manifest, Verdict
 from babyweight.workflow.plan import plan_run
 from babyweight.workflow.teardown import tear_down
 from tests.commands import COMMAND, eventually, in_process, processes_about, refusal
@@ -48,6 +49,21 @@ def test_after_a_kill_nothing_is_left(site, tmp_path):
         os.killpg(process.pid, signal.SIGKILL)
     last = site.status.last_run
     assert (last.outcome, "stopped" in last.reason) == ("failed", True)
+
+
+def test_a_later_run_clears_up_after_a_power_cut(local_site):
+    cut_off, running_still = local_site.plan(), local_site.plan()
+    manifest = Manifest.load(cut_off.folder)
+    manifest.started -= timedelta(days=3)
+    manifest.save(cut_off.folder)
+    for run in (cut_off, running_still):
+        (run.folder / ".scratch-1").mkdir()
+        (run.folder / f".verdict.json.{'0' * 32}").touch()
+
+    local_site.plan()
+
+    assert "stopped" in Verdict.load(cut_off.folder).reason
+    assert [len(list(run.folder.glob(".*"))) for run in (cut_off, running_still)] == [0, 2]
 
 
 def test_sigterm_is_one_line(local_site, tmp_path):
