@@ -38,6 +38,9 @@ class Site:
         shutil.copy(shelf.source, self.on_disk(self.source))
         self.settings = load_settings(home=self.env.get("BABYWEIGHT_HOME"), source=self.source)
         self.platform = open_platform(self.settings)
+        if not cloud:
+            self.platform.endpoint.connect = self._connect_in_process
+            self.platform.endpoint.propagation_seconds = 0
         self._days = itertools.count(10)
 
     def on_disk(self, location):
@@ -64,29 +67,20 @@ class Site:
         do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
         return run
 
-    def serve_in_process(self):
-        """Spare each local canary a process of its own. The router and the app are still real."""
+    @contextlib.contextmanager
+    def _connect_in_process(self, retrying=True):
+        """Spares each local canary a process of its own. The router and the app are still real."""
+        router = Router()
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(router)))
 
-        @contextlib.contextmanager
-        def connect(retrying=True):
-            router = Router()
-            client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(router)))
+        def ask(instances):
+            router.catch_up(self.platform.home)
+            reply = asyncio.run(client.post("http://app/predict", json={"instances": instances}))
+            if reply.is_error:
+                raise NoAnswerError(reply.text)
+            return Answer(reply.json()["deployedModelId"], reply.json()["predictions"])
 
-            def ask(instances):
-                router.catch_up(self.platform.home)
-                reply = asyncio.run(
-                    client.post("http://app/predict", json={"instances": instances})
-                )
-                if reply.is_error:
-                    raise NoAnswerError(reply.text)
-                return Answer(reply.json()["deployedModelId"], reply.json()["predictions"])
-
-            yield ask
-
-        if not self.cloud:
-            self.platform.endpoint.connect = connect
-            self.platform.endpoint.propagation_seconds = 0
-        return self
+        yield ask
 
     def finished(self, model, **options):
         run = self.evaluated(model, **options)

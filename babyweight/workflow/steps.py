@@ -85,8 +85,11 @@ class Run:
                 skipped.save(self.folder)
 
     def deploy(self) -> Verdict:
-        if decided := self.decision or self._record_release():
+        if decided := self.decision:
             return decided
+        if released := self._record_release():
+            recover_if_needed(self.platform)
+            return released
         with self._step():
             return release(self.platform, self.id, self._refuse_after_stop).save(self.folder)
 

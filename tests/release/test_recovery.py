@@ -10,7 +10,7 @@ from babyweight.errors import BabyweightError, UserError
 from babyweight.release.decisions import promote, resume, roll_back
 from babyweight.runs.records.model import Trained, Validated
 from babyweight.workflow.doctor import diagnose
-from tests.commands import eventually, in_process, server
+from tests.commands import eventually, in_process, refusal, server
 from tests.rows import INSTANCE
 
 GRAPH = "saved_model.pb"
@@ -19,6 +19,14 @@ GRAPH = "saved_model.pb"
 def problems(site):
     site.platform.inspections = list
     return {finding.name: finding.problem for finding in diagnose(site.platform) if finding.problem}
+
+
+def rewrite(site, run, name, content):
+    """As if training had written the file so."""
+    trained = Trained.load(run.folder)
+    site.on_disk(run.folder / name).write_bytes(content)
+    trained.files[name], trained.checksums[name] = len(content), hashlib.sha256(content).hexdigest()
+    trained.save(run.folder)
 
 
 def test_a_rollback_needs_nothing_of_the_live_model_nor_sound_settings(site, tmp_path):
@@ -49,7 +57,7 @@ def test_a_rollback_needs_nothing_of_the_live_model_nor_sound_settings(site, tmp
 
 
 def test_a_server_that_starts_on_a_damaged_model_follows_its_repair(local_site):
-    site = local_site.serve_in_process()
+    site = local_site
     good = site.finished("good")
     (site.platform.home.registered(good.id) / GRAPH).write_bytes(b"")
     with server("--home", site.platform.home.folder) as client:
@@ -60,14 +68,12 @@ def test_a_server_that_starts_on_a_damaged_model_follows_its_repair(local_site):
 
 def test_the_live_models_errors_are_not_the_canarys(site):
     """The live model takes a narrower range, and so refuses the canary's instances."""
-    narrow = site.serve_in_process().trained("rough", site.plan(force=True))
-    name, trained = "model/1/assets.extra/features.json", Trained.load(narrow.folder)
+    narrow = site.trained("rough", site.plan(force=True))
+    name = "model/1/assets.extra/features.json"
     declared = json.loads((narrow.folder / name).read_bytes())
     [age] = [f for f in declared["problem"]["features"] if f["name"] == "mother_age"]
     age["maximum"], expected = 40, Validated.load(narrow.folder)
-    site.on_disk(narrow.folder / name).write_bytes(content := json.dumps(declared).encode())
-    trained.files[name], trained.checksums[name] = len(content), hashlib.sha256(content).hexdigest()
-    trained.save(narrow.folder)
+    rewrite(site, narrow, name, json.dumps(declared).encode())
     young = [n for n, instance in enumerate(expected.instances) if instance["mother_age"] <= 40]
     assert len(young) < len(expected.instances)
     expected.instances = [expected.instances[n] for n in young]
@@ -83,7 +89,7 @@ def test_the_live_models_errors_are_not_the_canarys(site):
 
 
 def test_a_canary_that_gives_only_errors_never_gets_all_traffic(local_site, monkeypatch):
-    site = local_site.serve_in_process()
+    site = local_site
     rough, good = site.finished("rough"), site.evaluated("good")
     expected = Validated.load(good.folder)
     expected.instances[0]["mother_age"] = 0
@@ -97,8 +103,18 @@ def test_a_canary_that_gives_only_errors_never_gets_all_traffic(local_site, monk
     assert splits == [{rough.id: 90, good.id: 10}, {rough.id: 100}]
 
 
+def test_a_local_canary_that_does_not_load_says_why(local_site):
+    rough, good = local_site.finished("rough"), local_site.evaluated("good")
+    rewrite(local_site, good, f"model/1/{GRAPH}", b"not a graph")
+
+    message = refusal("promote", good.id, "--reason", "To try it", env=local_site.env)
+
+    assert f"Cannot serve {good.id}" in message
+    local_site.assert_only_live(rough)
+
+
 def test_status_says_that_a_rollback_did_not_finish(local_site):
-    site = local_site.serve_in_process()
+    site = local_site
     rough, good = site.finished("rough"), site.finished("good")
     expected = Validated.load(rough.folder)
     expected.model_copy(update={"predictions": [0.0] * len(expected.predictions)}).save(
@@ -118,7 +134,7 @@ def test_status_says_that_a_rollback_did_not_finish(local_site):
 
 
 def test_what_was_rolled_back_or_only_tried_goes_live_by_name_alone(local_site):
-    site = local_site.serve_in_process()
+    site = local_site
     rough, good = site.finished("rough", seed=1), site.finished("good")
     roll_back(site.platform, None, "", "a test")
     resume(site.platform, "", "a test")

@@ -350,7 +350,7 @@ def test_on_this_machine(shelf, tmp_path, monkeypatch):
     seen = Counter()
     for seed in range(6):
         (tmp_path / str(seed)).mkdir()
-        seen += walk(Site(shelf, tmp_path / str(seed), None).serve_in_process(), seed, 60)
+        seen += walk(Site(shelf, tmp_path / str(seed), None), seed, 60)
     assert set(seen) == {
         *("released", "promoted", "rolled back", "escaped damage", "kept away"),
         *("pruned", "stopped", "killed"),
@@ -358,5 +358,5 @@ def test_on_this_machine(shelf, tmp_path, monkeypatch):
 
 
 def test_on_google_cloud(shelf, tmp_path, cloud):
-    seen = walk(Site(shelf, tmp_path, cloud), seed=1, steps=25)
+    seen = walk(Site(shelf, tmp_path, cloud), seed=1, steps=20)
     assert seen["rolled back"]

@@ -88,7 +88,7 @@ def test_a_teardown_stops_a_run(site, tmp_path, with_runs):
 
 
 def test_a_release_yields_to_a_run_that_is_stopped_meanwhile(local_site, monkeypatch):
-    site = local_site.serve_in_process()
+    site = local_site
     rough, good = site.finished("rough"), site.evaluated("good")
     connect, finishing = site.platform.endpoint.connect, threading.Thread(target=good.finish)
 
@@ -105,7 +105,7 @@ def test_a_release_yields_to_a_run_that_is_stopped_meanwhile(local_site, monkeyp
 
 
 def test_a_run_in_progress_keeps_its_reference(local_site):
-    site = local_site.serve_in_process()
+    site = local_site
     site.finished("rough", seed=1)
     good = site.finished("good", seed=2)
     run = site.trained("good", site.plan())
@@ -167,7 +167,7 @@ def test_a_cleared_run_takes_up_changes_only_from_its_start(local_site):
 
 
 def test_a_damaged_record_with_no_spare_blocks_only_what_needs_it(shelf, tmp_path):
-    site = Site(shelf, tmp_path, None).serve_in_process()
+    site = Site(shelf, tmp_path, None)
     rejected, live = site.finished("useless"), site.finished("good")
     home = site.platform.home.folder
     for name in ("verdict.json", "manifest.json", "outputs.json"):

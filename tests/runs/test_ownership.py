@@ -67,7 +67,7 @@ def test_train_refuses_to_overwrite_a_model_that_it_did_not_write(shelf, tmp_pat
 
 
 def test_teardown_keeps_and_names_what_is_not_its_own(local_site):
-    run, home = local_site.serve_in_process().finished("good"), local_site.platform.home
+    run, home = local_site.finished("good"), local_site.platform.home
     mine = [
         home.folder / "runs/2025/a.csv",
         home.registered(run.id) / "a.csv",

@@ -45,7 +45,7 @@ def predictions(local_site, tmp_path):
 
 
 def test_a_released_home_opens_predicts_rolls_back_and_is_released_over(local_site, predictions):
-    site, home = local_site.serve_in_process(), local_site.platform.home
+    site, home = local_site, local_site.platform.home
     first, second = predictions
     runs = json.loads(in_process("history", "--json", "--home", home.folder))["runs"]
     assert [run["outcome"] for run in runs] == ["failed", "released", "released"]
