@@ -86,7 +86,7 @@ class Request:
         return [name for name in needed if name not in names]
 
     def count(self, found: Sequence[str]) -> int:
-        return len({ours for _, ours in self.match(found)} & {*self.optional, *self.required})
+        return len({*map(plain_name, found)} & {*map(plain_name, self.optional + self.required)})
 
     def check(self, source: str, found: Sequence[str], records: bool = False) -> None:
         missing = self.missing(found, records)

@@ -22,14 +22,12 @@ def blocks(file: DataFile, encoding: str | None, size: int) -> Iterator[bytes]:
                 text += "" if more or text.endswith("\n") else "\n"
                 if first and "\0" in text[:8]:  # A workbook, or UTF-16 without its mark.
                     raise UnicodeError
-                block, first = rest + text.removeprefix("\ufeff" * first).encode(), False
-                end = max(newline := block.rfind(b"\n"), block.rfind(b"\r", newline + 1)) + 1
-                if len(rest := block[end:]) > MAX_LINE_BYTES:
-                    raise UserError(
-                        f"{file.location} has a line of over {MAX_LINE_BYTES >> 20} MB."
-                    )
-                if end:
-                    yield block[:end]
+                block, first = text.removeprefix("\ufeff" * first).encode(), False
+                if end := max(last := block.rfind(b"\n"), block.rfind(b"\r", last + 1)) + 1:
+                    yield rest + memoryview(block)[:end]
+                rest = block[end:] if end else rest + block
+                if len(rest) > MAX_LINE_BYTES:
+                    raise UserError(f"{file.location} has a line of over 16 MB.")
         except LookupError:
             raise UserError(f"encoding: {encoding} is not a text encoding.") from None
         except UnicodeError:

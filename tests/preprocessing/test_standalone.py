@@ -208,7 +208,7 @@ def preprocessing_fn(inputs, custom_config):
     return {names.OUTPUT: times(tft.scale_to_0_1(inputs["x"]), custom_config["factor"])}
 """)
     (tmp_path / "babyweight.toml").write_text('encoding = "utf-16"')
-    (tmp_path / "x.csv").write_text("Trees\n;x\n0;1\n1;3\n", "utf-16")
+    (tmp_path / "x.csv").write_text("Trees\n;X\n0;1\n1;3\n", "utf-16")
     printed = babyweight(
         *(
             "transform",

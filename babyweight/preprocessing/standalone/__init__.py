@@ -63,6 +63,8 @@ def analyze_and_transform(
         present = _first_rows(rows, request).column_names
         for name in sorted(set(request.expected) - set(present)):
             log.warning("The first rows of %s have no %s, so it is empty there.", rows.name, name)
+    else:
+        log.info("Inferred %s.", inputs)
     run(Analysis(traced.function), rows, rows.parts(request), inputs, folder, beam_arguments)
     return Transformed(folder, folder / TRANSFORM)
 

@@ -19,6 +19,8 @@ from babyweight.preprocessing.tensors import TensorLayout
 from babyweight.preprocessing.user_module import first_line
 from babyweight.sources.part import Request
 
+_SHOWN = 30
+
 
 def read_schema(path: UPath) -> Schema:
     try:
@@ -39,9 +41,13 @@ class Inputs:
             inputs = cls(TensorLayout.of(schema_of(spec)), from_text, inferred)
             if not inputs.types():
                 raise ValueError("it has no feature.")
-        except (ValueError, TypeError, AttributeError, RuntimeError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
             raise UserError(f"The schema cannot be used: {first_line(error)}") from None
         return inputs
+
+    def __str__(self) -> str:
+        shown = [f"{name} ({kind.dtype.name})" for name, kind in self.types().items()]
+        return ", ".join(shown[:_SHOWN]) + (", ..." if len(shown) > _SHOWN else "")
 
     @property
     def tensors(self) -> dict[str, Any]:

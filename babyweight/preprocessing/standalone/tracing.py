@@ -13,10 +13,10 @@ from upath import UPath
 from babyweight.errors import UserError
 from babyweight.preprocessing.standalone.inputs import Inputs
 from babyweight.preprocessing.user_module import blaming, file_of, first_line
+from babyweight.sources.part import plain_name
 
 PreprocessingFn = Callable[..., dict[str, Any]]
 
-_INPUTS_SHOWN = 30
 _NARROW = (tf.int32, tf.int16, tf.int8, tf.uint8)
 
 
@@ -25,6 +25,16 @@ class Trace:
     function: PreprocessingFn
     """The same, with outputs that tf.Transform can store."""
     used: list[str]
+
+
+class _ByPlainName(dict[str, Any]):
+    """Gives the input `Mother Age` for `mother_age`, as a source does for a schema."""
+
+    def __missing__(self, key: str) -> Any:
+        names = [name for name in self if plain_name(name) == plain_name(str(key))]
+        if len(names) != 1:
+            raise KeyError(key)
+        return self[names[0]]
 
 
 def first_input(function: PreprocessingFn) -> tuple[str, ...]:
@@ -37,13 +47,11 @@ def first_input(function: PreprocessingFn) -> tuple[str, ...]:
 
 
 def trace(function: PreprocessingFn, inputs: Inputs) -> Trace:
-    types, file = inputs.types(), file_of(function)
-    shown = [f"{name} ({kind.dtype.name})" for name, kind in types.items()]
-    more = ", ..." if len(shown) > _INPUTS_SHOWN else ""
+    types, file, advice = inputs.types(), file_of(function), f"(its inputs are {inputs})"
 
     def checked(tensors: Any) -> dict[str, Any]:
-        with blaming(file, f"(its inputs are {', '.join(shown[:_INPUTS_SHOWN])}{more})"):
-            outputs = _storable(function(tensors))
+        with blaming(file, advice):
+            outputs = _storable(function(_ByPlainName(tensors)))
         _ignore_nan_in_ranges()
         return outputs
 
