@@ -38,6 +38,21 @@ def test_imports_point_one_way():
                 assert LAYERS.index(name.split(".")[1]) <= LAYERS.index(layer), (path, name)
 
 
+def test_only_the_birth_models_own_files_know_of_births():
+    words = re.compile(r"birth|pound|\blb\b|natality|mother|gestation|plurality|is_male", re.I)
+    sources = [
+        path
+        for folder in ("babyweight", "dags", "plugins", "scripts")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".py", ".html")
+    ]
+    assert {str(path.relative_to(ROOT)) for path in sources if words.search(path.read_text())} == {
+        "babyweight/features.py",
+        "babyweight/preprocessing/module.py",
+        "babyweight/sources/sample.py",
+    }
+
+
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [

@@ -98,8 +98,11 @@ def is_constant_within_spans(sample: Sample, column: str) -> bool:
     rows = pa.table({"span": sample.spans, "value": sample.rows[column]}).filter(sample.history)
     if pa.types.is_dictionary(rows["value"].type):
         rows = rows.set_column(1, "value", rows["value"].cast(pa.string()))
-    values = rows.group_by("span", use_threads=False).aggregate([("value", "count_distinct")])
-    return np.median(values["value_count_distinct"].to_numpy()) == 1
+    spans = rows.group_by("span", use_threads=False).aggregate(
+        [("value", "count_distinct"), ([], "count_all")]
+    )
+    values = spans["value_count_distinct"].to_numpy()[spans["count_all"].to_numpy() >= MIN_ROWS]
+    return bool(len(values)) and np.median(values) == 1
 
 
 def distribution(sample: Sample, column: str) -> Iterator[Measure]:
