@@ -8,10 +8,10 @@ from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 
 def main() -> None:
     import_tensorflow_quietly()
-    from benchmarks import accuracy, pipeline, replay, replay_flights, serving, startup
+    from benchmarks import accuracy, pipeline, reading, replay, replay_flights, serving, startup
 
     every = (
-        pipeline.preprocess, pipeline.train, pipeline.memory, serving.scoring, serving.endpoint,
+        reading.reading, pipeline.preprocess, pipeline.train, pipeline.memory, serving.scoring, serving.endpoint,
         accuracy.accuracy, pipeline.continuous, pipeline.full_size, startup.startup,
         replay.clean_feeds, replay.damaged_feeds, replay.drifting_feed, replay_flights.flights_feed,
     )  # fmt: skip

@@ -6,6 +6,8 @@ import numpy as np
 
 DEVIATIONS = 4.5
 """Chance passes this once in 150,000 tries, and a day has about a hundred measures."""
+_DEVIATIONS_BETWEEN = 6
+"""More for a feed's own variation, whose tails are heavy: think of storms and holidays."""
 _DEVIATION_PER_MAD = 1.4826
 
 
@@ -36,7 +38,9 @@ def band(
         between = _variance_between(history, 1 / variances)
         usual = np.average(history, weights=1 / (variances + between))
     doubt = 1 / np.sum(1 / (variances + between))
-    reach = tolerance + DEVIATIONS * np.sqrt(noise**2 + between + doubt)
+    reach = tolerance + np.sqrt(
+        DEVIATIONS**2 * (noise**2 + doubt) + _DEVIATIONS_BETWEEN**2 * between
+    )
     return Band(float(usual), usual - reach, usual + reach)
 
 

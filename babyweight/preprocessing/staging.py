@@ -5,9 +5,11 @@ gives every pass the same rows of a table that changes.
 """
 
 import logging
+import os
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from itertools import accumulate, pairwise
@@ -22,6 +24,7 @@ from babyweight.sources.part import Part
 
 _BUCKET_ROWS = 4000
 _MAX_BUCKET_BITS = 6
+_MAX_THREADS = 4
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +80,8 @@ def stage(
 ) -> Iterator[Shard]:
     number, file, part = task
     attempt = uuid.uuid4().hex[:8]  # A runner may do a part twice at once, in other batches.
-    for batch, table in enumerate(part()):
+
+    def keep(batch: int, table: pa.Table) -> Shard:
         rows, counts, dropped_by_day, newest_day, columns = reader.prepare(table)
         path = scratch / f"{number:05}-{batch:05}-{attempt}.arrows"
         buckets = list(map(_serialized, _buckets(rows)))
@@ -87,7 +91,17 @@ def stage(
         log.info("Read %s rows of part %d of %d", f"{counts.read:,}", number + 1, parts)
         days = frozenset(rows[DAY].unique().to_pylist() if reader.window else ())
         offsets = [0, *accumulate(map(len, buckets))]
-        yield Shard(path, offsets, file, counts, days, dropped_by_day, newest_day, columns)
+        return Shard(path, offsets, file, counts, days, dropped_by_day, newest_day, columns)
+
+    # A text file can only be parsed in order, so spare cores clean its batches meanwhile.
+    threads = max(1, min(os.cpu_count() or 1, _MAX_THREADS) // parts)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Shard]] = deque()
+        for batch, table in enumerate(part()):
+            pending.append(pool.submit(keep, batch, table))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _buckets(rows: pa.Table) -> Iterator[pa.Table]:

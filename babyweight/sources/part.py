@@ -45,7 +45,7 @@ def looks_like_values(names: Sequence[str]) -> bool:
 
 
 def plain_name(column: str) -> str:
-    """`Mother Age `, `mother-age` and `mother_age` are one column."""
+    """`Unit Price `, `unit-price` and `unit_price` are one column."""
     return re.sub(r"[\s_-]+", "_", column.strip().lower())
 
 

@@ -45,7 +45,6 @@ def test_dated_days(tmp_path):
     assert "weight_pounds" in manifest["hashed_columns"]
 
     assert "no new rows" in feed.run(11).reason
-    assert "newest row: 7 days, as it is of 2026-01-10. The feed is overdue" in feed.stop(16)
 
     undated = births(12).append_column("born", pa.nulls(4000))
     feed.deliver({11: DAMAGES["kilograms"](births(11)), 12: undated, 13: births(13)})
@@ -61,6 +60,9 @@ def test_dated_days(tmp_path):
     assert "2026-01-11" not in Preprocessed.load(last_run(feed)).feed.spans
     [recent] = [s for s in Evaluated.load(last_run(feed)).slices if "recent" in s.name]
     assert recent.rows == pytest.approx(1200, rel=0.1)
+
+    stop = feed.stop(19, leave_out=["2026-01-11"])
+    assert "newest row: 7 days, as it is of 2026-01-13. The feed is overdue" in stop
 
 
 def test_files(tmp_path):
