@@ -26,6 +26,7 @@ LABEL_REWRITES = ((r"^(-?[0-9]+)\.0$", r"\1"), (r"[\r\n]+", " "))
 _OTHER_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}((\.\d{3})+(,\d+)?|([ ']\d{3})+([.,]\d+)?)")
 _NAMED_COUNT = re.compile(r"[a-z]+ ?\((\d+)\+?\)")  # Twins(2), Multiple(2+)
 _LABELLED_COUNT = re.compile(r"(\d+) (- )?[a-z][a-z ]+")  # 2 Twin
+_LONGEST_DATE = 100
 _SMALL_COUNT = 100
 """Only a count this small may have a label, which therefore is no multiplier such as "million"."""
 
@@ -198,8 +199,7 @@ class Date(_Column, frozen=True):
         if text.lower() in (*MISSING_SPELLINGS, "nat"):
             return self._missing()
         try:
-            day = read_date(text, self.format)
-            if day:
+            if len(text) <= _LONGEST_DATE and (day := read_date(text, self.format)):
                 return f"{day} {self._moment(text):%H:%M:%S}" if self.with_time else str(day)
         except AmbiguousDateError:
             raise UnusableValueError("has day and month in an unclear order") from None

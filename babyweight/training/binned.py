@@ -60,11 +60,13 @@ class _BinEmbedding(keras.layers.Layer):
     def __init__(self, statistics: Statistics, penalty: float) -> None:
         super().__init__()
         quantiles = [number.quantiles for number in statistics.numbers.values()]
-        edges = np.array([np.pad(q, (0, BINS + 1 - len(q)), "edge") for q in quantiles])
-        widths = np.diff(edges).ravel()
-        self._starts = tf.constant(edges[:, :-1], tf.float32)
-        self._ends = tf.constant(edges[:, -1], tf.float32)
-        self._widths = tf.constant(np.where(widths > 0, widths, np.inf), tf.float32)
+        # A number with few values leaves bins over, which begin at infinity and so stay empty.
+        starts, widths = np.full((2, len(quantiles), BINS), np.inf, np.float32)
+        for number, edges in enumerate(quantiles):
+            used = len(edges) - 1
+            starts[number, : used or 1], widths[number, :used] = edges[: used or 1], np.diff(edges)
+        self._starts, self._widths = tf.constant(starts), tf.constant(widths.ravel())
+        self._ends = tf.constant([edges[-1] for edges in quantiles], tf.float32)
 
         def total_variation(rises: tf.Tensor) -> tf.Tensor:
             # Unlike squares, it allows a sharp step, and flattens a number that does not matter.

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from babyweight.data.cleaning import clean
+from babyweight.errors import UserError
+from babyweight.export.instances import clean_columns
 from babyweight.feature_types import Category, Date, Number, UnusableValueError
 from babyweight.features import PROBLEM
 
@@ -128,3 +130,16 @@ def test_cleaning_clean_rows_changes_nothing(name, cells):
     first = clean(pa.table({name: pa.array(cells, pa.string())}), [BY_NAME[name]])
     column = first.rows.filter(first.problems < 0)[name]
     assert in_a_batch(name, column) == list(map(comparable, column.to_pylist()))
+
+
+SCALARS = st.one_of(CELLS, st.booleans(), st.floats(), st.integers(), st.text(st.characters()))
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+@given(value=SCALARS | st.lists(SCALARS, max_size=2) | st.just("\ud800"))
+def test_any_value_in_a_request_is_refused_or_fits_a_tensor(name, value):
+    try:
+        [cleaned] = clean_columns([{name: value}], [BY_NAME[name]])[name]
+    except UserError:
+        return
+    assert in_a_batch(name, [cleaned]) == [alone(name, value)]

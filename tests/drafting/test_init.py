@@ -83,6 +83,22 @@ def test_a_column_is_declared_so_that_every_row_fits(tmp_path, values, kind, fir
     assert len(result.rows["thing"].unique()) == len(set(values))
 
 
+def test_every_format_gives_the_same_draft(tmp_path):
+    frame = pd.DataFrame(BASE).round(3).assign(kind=repeated("a", "b"), n=repeated(1, 2, None))
+    frame = frame.assign(day=list(map(str, DAYS)), flag=frame["x"] > 0)
+    frame.to_csv(tmp_path / "t.csv.gz", index=False)
+    frame.astype({"kind": "category", "day": "M8[s]"}).to_parquet(tmp_path / "t.parquet")
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    sources, drafts = sorted(tmp_path.iterdir()), []
+    for source in sources:
+        (folder := tmp_path / source.suffix[1:]).mkdir()
+        drafts.append(drafted(source, folder)[:2])
+    assert len({repr(problem).lower() for problem, _ in drafts}) == 1  # True, or true.
+    for source in sources:
+        result = cleaned(source, *drafts[0])
+        assert (result.reasons, result.unlisted) == ([], {})
+
+
 def test_row_ids_identify_rows_and_are_not_features(tmp_path):
     ids = {
         "row": np.arange(ROWS),
