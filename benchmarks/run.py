@@ -9,11 +9,14 @@ from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 def main() -> None:
     import_tensorflow_quietly()
     from benchmarks import accuracy, pipeline, reading, replay, replay_flights, serving, startup
+    from benchmarks.table_memory import table_memory
+    from benchmarks.tables import tables
 
     every = (
-        reading.reading, pipeline.preprocess, pipeline.train, pipeline.memory, serving.scoring, serving.endpoint,
-        accuracy.accuracy, pipeline.continuous, pipeline.full_size, startup.startup,
-        replay.clean_feeds, replay.damaged_feeds, replay.drifting_feed, replay_flights.flights_feed,
+        reading.reading, pipeline.preprocess, pipeline.train, pipeline.memory, serving.scoring,
+        serving.endpoint, accuracy.accuracy, tables, table_memory, pipeline.continuous,
+        pipeline.full_size, startup.startup, replay.clean_feeds, replay.damaged_feeds,
+        replay.drifting_feed, replay_flights.flights_feed,
     )  # fmt: skip
     benchmarks = {benchmark.__name__: benchmark for benchmark in every}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
