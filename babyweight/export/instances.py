@@ -46,7 +46,8 @@ def clean_columns(instances: list[Any], features: Sequence[Feature]) -> dict[str
                 columns[feature.name].append(feature.parse(instance.get(feature.name)))
             except UnusableValueError as refusal:
                 raise UserError(f"instances[{number}]: {feature.name} {refusal}.") from None
-        unlisted = [f for f in lenient if f.lookup(instance.get(f.name)) is None]
+        defaulted = [f for f in lenient if columns[f.name][-1] == f.default]
+        unlisted = [f for f in defaulted if f.lookup(instance.get(f.name)) is None]
         columns[WARNINGS].append(unlisted_warning(unlisted) if unlisted else "")
     return columns
 
