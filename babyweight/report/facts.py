@@ -135,7 +135,9 @@ def status(platform: Platform) -> Status:
         traffic=traffic,
         switching=ledger.restore is not None,
         hold=ledger.hold,
-        rollback_unfinished=ledger.unfinished_rollback is not None,
+        rollback_unfinished=bool(
+            (unfinished := ledger.unfinished_rollback) and unfinished.run != live
+        ),
         rollback_target=ledger.rollback_target(live),
         live_run=summary(home, live) if live in runs else None,
         last_run=summary(home, runs[0]) if runs else None,

@@ -36,8 +36,10 @@ def registered_files(home: Home, run: str) -> list[str]:
 
 def delete_scratch(folder: UPath) -> None:
     """What a job that was stopped may have left in a run's folder."""
-    for scratch in (*folder.glob(f"{SCRATCH}*"), folder / DATAFLOW):
+    for scratch in list(folder.glob(f"{SCRATCH}*")):
         remove(scratch)
+    if (folder / TEMPLATE).exists():  # Only then has Dataflow been told to write here.
+        remove(folder / DATAFLOW)
     remove_drafts(folder, _RECORDS)
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from babyweight.errors import UserError
+from babyweight.errors import DamageError, UserError
 from babyweight.platforms.interface import Platform
 from babyweight.release.cleanup import is_abandoned, unfinished
 from babyweight.release.rollout import live_run
@@ -98,7 +98,10 @@ def _reopen(run: Run, manifest: Manifest, going_on: bool) -> None:
 def _finish_abandoned_runs(platform: Platform) -> None:
     """After a power cut, nothing was left alive to do it."""
     for manifest in filter(is_abandoned, unfinished(platform.home, _RUNS_SEARCHED)):
-        Run(platform, manifest.run).finish()
+        try:
+            Run(platform, manifest.run).finish()
+        except DamageError as error:
+            log.warning("Run %s is left unfinished: %s", manifest.run, error)
 
 
 def _take_inputs(run: Run, settings: Settings, earlier: Manifest) -> None:

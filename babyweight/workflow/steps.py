@@ -180,7 +180,6 @@ class Run:
         earlier = Verdict.salvage(self.folder)
         if (earlier and not earlier.provisional) or self.is_torn_down:
             return
+        failure = Verdict(outcome=Outcome.FAILED, reason=reason, provisional=provisional)
         with suppress(OSError):  # On a full disk, the first error is the one to tell.
-            Verdict(outcome=Outcome.FAILED, reason=reason, provisional=provisional).save(
-                self.folder
-            )
+            failure.save(self.folder)

@@ -110,7 +110,7 @@ def test_the_canary_gets_a_small_share_and_a_rollback_waits_for_it(site, monkeyp
     rollback = threading.Thread(target=roll_back, args=(site.platform, None, "", "a test"))
     connect, splits = site.platform.endpoint.connect, []
 
-    def connect_during_a_rollback(retrying):
+    def connect_during_a_rollback(retrying=True):
         if not splits:
             rollback.start()
             rollback.join(1)

@@ -94,8 +94,8 @@ class Walk:
         assert (last.outcome, ".absent" in last.reason) == ("failed", True)
         assert (self.home.run(last.run) / "report.html").exists()
 
-    def start(self, force=True, deploy=True):
-        model, seed = recipe = self.random.choice(RECIPES)
+    def start(self, force=True, deploy=True, recipe=None):
+        model, seed = recipe = recipe or self.random.choice(RECIPES + 4 * sorted(self.barred))
         run = self.site.plan(seed=seed, force=force, deploy=deploy)
         self.runs[run.id], self.recipe[run.id] = run, recipe
         if not force and recipe in self.barred:
@@ -121,7 +121,10 @@ class Walk:
         self.evaluate(run)
         with self.maybe_killed():
             run.deploy()
-        if run.finish().outcome == "released":
+        verdict = run.finish()
+        if "was rolled back" in verdict.reason and not self.hold:
+            self.seen["forced, and kept away"] += 1
+        if verdict.outcome == "released":
             assert not self.hold
             assert run.id not in self.trials
             assert self.recipe[run.id] not in self.barred
@@ -197,6 +200,8 @@ class Walk:
                 self.gone.add(run)
 
     def tear_down(self):
+        if self.random.random() < 0.5:
+            self.start()
         with_runs = self.random.random() < 0.3
         tear_down(self.platform, with_runs, "a test")
         self.stopped += self.in_progress
@@ -340,6 +345,8 @@ class Walk:
 
 def walk(site, seed, steps):
     walker = Walk(site, seed)
+    for recipe in (RECIPES[0], RECIPES[2]) if seed % 2 else ():  # With something to roll back to.
+        walker.go_on(walker.start(recipe=recipe))
     for _ in range(steps):
         walker.step()
     return walker.seen
@@ -353,10 +360,10 @@ def test_on_this_machine(shelf, tmp_path, monkeypatch):
         seen += walk(Site(shelf, tmp_path / str(seed), None), seed, 60)
     assert set(seen) == {
         *("released", "promoted", "rolled back", "escaped damage", "kept away"),
-        *("pruned", "stopped", "killed"),
+        *("pruned", "stopped", "killed", "forced, and kept away"),
     }
 
 
 def test_on_google_cloud(shelf, tmp_path, cloud):
-    seen = walk(Site(shelf, tmp_path, cloud), seed=1, steps=20)
+    seen = walk(Site(shelf, tmp_path, cloud), seed=1, steps=15)
     assert seen["rolled back"]

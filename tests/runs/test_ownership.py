@@ -81,3 +81,15 @@ def test_teardown_keeps_and_names_what_is_not_its_own(local_site):
 
     assert {p for p in home.folder.rglob("*.*") if p.name != "release.lock"} == set(mine)
     assert "Kept 2 files" in done.stderr
+
+
+def test_prune_keeps_what_someone_put_in_a_runs_folder(local_site):
+    failed = local_site.trained("good", local_site.plan())
+    failed.finish()
+    local_site.trained("good", local_site.plan(force=True))
+    notes = failed.folder / "model/1/notes.txt"
+    notes.write_text("mine")
+
+    in_process("prune", "--keep=0", "--yes", "--home", local_site.platform.home.folder)
+
+    assert [path for path in failed.folder.rglob("*") if path.is_file()] == [notes]

@@ -10,7 +10,7 @@ from babyweight.report.page import write_report
 from babyweight.runs.home import Home
 from babyweight.settings import Settings
 from babyweight.storage import locate
-from tests.commands import babyweight, refusal
+from tests.commands import babyweight, in_process, refusal
 
 
 @pytest.fixture
@@ -52,3 +52,15 @@ def test_an_unreadable_record_is_explained_and_left_alone(home, content, message
     (home.folder / "releases.json").write_text(content)
     assert message in refusal("resume", "--home", home.folder)
     assert (home.folder / "releases.json").read_text() == content
+
+
+def test_a_run_is_still_shown_with_any_one_of_its_records_damaged(home):
+    run = home.runs()[1]
+    for path in home.run(run).glob("*.json"):
+        content = path.read_bytes()
+        path.write_text("{")
+        write_report(home, run)
+        for command in (["explain", run], ["history"]):
+            assert run in in_process(*command, "--home", home.folder)
+        assert run in (home.run(run) / "report.html").read_text()
+        path.write_bytes(content)
