@@ -86,7 +86,7 @@ def test_teardown_keeps_and_names_what_is_not_its_own(local_site):
 def test_prune_keeps_what_someone_put_in_a_runs_folder(local_site):
     failed = local_site.trained("good", local_site.plan())
     failed.finish()
-    local_site.trained("good", local_site.plan(force=True))
+    local_site.trained("good", local_site.plan(force=True)).finish()
     notes = failed.folder / "model/1/notes.txt"
     notes.write_text("mine")
 
