@@ -10,7 +10,7 @@ A model that the gate rejects is a successful run: the live model keeps serving.
 |---|---|---|
 | `plan`, `preprocess` | a bad setting or source, or the job failed | read the log's last error |
 | `wait_for_artifacts` | the job's output is incomplete | clear `preprocess` |
-| `check_data` | too few rows, too many dropped, or a shift | fix the data, or accept the shift |
+| `check_data` | an odd day or file, or a late feed | fix it, leave it out, or accept it |
 | `train`, `evaluate` | the job failed or was cancelled | follow the job's link |
 | `validate_signature` | the export differs from what was trained | look at the last code change |
 | `deploy` | the deployment or its canary failed | read the log: traffic is as before |

@@ -65,7 +65,7 @@ def draft(source: str, table: Survey, target: str, exclude: Sequence[str], unit:
     )
     kept = {one.feature.name: one for one in guesses if one.feature}
     settings = {
-        "problem": _short_name(problem.target.name),
+        "problem": _short_name(problem.target.name, source),
         "columns": {name: one.column for name, one in kept.items() if name != one.column},
         "values": {n: dict.fromkeys(g.placeholders, "") for n, g in kept.items() if g.placeholders},
     }
@@ -131,6 +131,7 @@ def _clear_of_uid(one: Guess) -> Guess:
     )
 
 
-def _short_name(target: str) -> str:
-    name = re.sub(r"[^a-z0-9]+", "-", target.lower()).lstrip("-0123456789")[:20].rstrip("-")
-    return name if len(name) > 1 else f"predict-{zlib.crc32(target.encode()):08x}"
+def _short_name(target: str, source: str) -> str:
+    """It names the endpoint and the cloud home, so two tables with one target must differ."""
+    name = re.sub(r"[^a-z0-9]+", "-", target.lower()).lstrip("-0123456789")[:13].rstrip("-")
+    return f"{name or 'predict'}-{zlib.crc32(f'{source} {target}'.encode()) >> 8:06x}"
