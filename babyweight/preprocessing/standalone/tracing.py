@@ -28,7 +28,7 @@ class Trace:
 
 
 class _ByPlainName(dict[str, Any]):
-    """Gives the input `Mother Age` for `mother_age`, as a source does for a schema."""
+    """Gives the input `Unit Price` for `unit_price`, as a source does for a schema."""
 
     def __missing__(self, key: str) -> Any:
         names = [name for name in self if plain_name(name) == plain_name(str(key))]
