@@ -19,9 +19,12 @@ def file_span(source: str, location: str) -> str:
     return _SHARD.sub("*", location.removeprefix(f"{root}/"))
 
 
-def arrival_span(run: str) -> str:
-    return f"rows added by run {run}"
+def arrival_span(run: str, files: Sequence[str]) -> str:
+    where = f" to {' and '.join(files)}" if 0 < len(files) <= 2 else ""
+    return f"rows added{where} by run {run}"
 
 
 def is_left_out(span: str, patterns: Sequence[str]) -> bool:
-    return any(p == span or arrival_span(p) == span or fnmatchcase(span, p) for p in patterns)
+    if span.startswith("rows added "):
+        return any(p in (span, span.rpartition(" ")[2]) for p in patterns)
+    return any(p == span or fnmatchcase(span, p) for p in patterns)

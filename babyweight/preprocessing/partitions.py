@@ -19,6 +19,7 @@ from babyweight.data.mapping import suggest_values
 from babyweight.data.rows import CONTENT, DAY, HASH
 from babyweight.errors import UserError
 from babyweight.feed import arrivals
+from babyweight.feed.file_changes import FileChanges
 from babyweight.feed.judge import SPAN
 from babyweight.feed.naming import arrival_span, is_left_out
 from babyweight.feed.tally import Tally
@@ -73,25 +74,23 @@ def lay_out(_: None, shards: list[Shard], job: Job) -> Layout:
     if job.reader.window:
         days = {day for s in shards for day in (*s.days, *(day for day, _ in s.dropped_by_day))}
         return Layout(shards, counts, bits, "day", sorted(map(str, days)))
-    if earlier := _numbered_before(job):
-        return Layout(shards, counts, bits, "arrival", [*earlier, arrival_span(job.run)])
+    if spans := _arrival_spans(job):
+        return Layout(shards, counts, bits, "arrival", spans)
     return Layout(shards, counts, bits, "file", sorted({shard.file for shard in shards}))
 
 
-def _numbered_before(job: Job) -> list[str]:
-    """The last run's spans, if the source was rewritten, so that its files tell nothing."""
+def _arrival_spans(job: Job) -> list[str]:
+    """The last run's spans and this run's, unless the source's files tell what is new."""
     last = job.previous
     if not (job.manifest and last and last.data.feed and last.data.named(_KEYS)):
         return []
-    files = job.manifest.files
-    kept_a_file = len(files) > 1 and files.items() & last.manifest.files.items()
-    if kept_a_file or (
-        last.data.feed.kind == "file" and files and files.items() <= last.manifest.files.items()
-    ):
+    changes = FileChanges.between(last.manifest, job.manifest)
+    if changes.are_deliveries(last.data.feed):
         return []
     if any(name.startswith(_KEYS) for name in damaged_files(last.folder, last.data)):
         return []
-    return last.data.feed.numbered[: arrivals.MAX_SPANS - 1]
+    earlier = last.data.feed.numbered[: arrivals.MAX_SPANS - 1]
+    return [*earlier, arrival_span(job.run, sorted(changes.rewritten | changes.added))]
 
 
 def _why_none(counts: RowCounts, shards: list[Shard], job: Job) -> str:

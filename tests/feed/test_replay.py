@@ -70,15 +70,15 @@ def test_files(tmp_path):
     first = Preprocessed.load(last_run(feed))
     assert "nothing to accept" in refusal("accept", "--reason=x", "--home", feed.home)
 
-    # A constant column that the split would hash comes with the new file.
+    # A constant column is added, of those that the split would hash.
+    feed.deliver({n: rows.append_column("month", [[1] * 4000]) for n, rows in feed.days.items()})
+    assert "no new rows" in feed.run(10).reason
+    assert Preprocessed.load(last_run(feed)).hashed_columns == first.hashed_columns
+
     flipped = DAMAGES["sex flipped"](births(11))
-    feed.deliver(
-        {n: rows.append_column("month", [[1] * 4000]) for n, rows in feed.days.items() if n > 1}
-    )
     feed.deliver({11: flipped})
     assert "2026-01-11.csv: Bias of the live model for is_male" in feed.stop(11)
-    data = Preprocessed.load(last_run(feed))
-    assert (data.hashed_columns, data.feed.new) == (first.hashed_columns, ["2026-01-11.csv"])
+    assert Preprocessed.load(last_run(feed)).feed.new == ["2026-01-11.csv"]
 
     babyweight("accept", "--reason", "The registry confirms it", "--home", feed.home)
     feed.deliver({12: births(12)})
@@ -111,7 +111,7 @@ def test_a_growing_file(tmp_path, monkeypatch):
     assert "is_male" in feed.stop(31), "twenty clean days since the live model do not hide it"
     bad = last_run(feed).name
     feed.deliver({32: births(32)})
-    assert f"rows added by run {bad}: " in feed.stop(32)
+    assert f"rows added to all.csv by run {bad}: " in feed.stop(32)
     assert feed.stop(32, leave_out=[bad]) is None
     assert Preprocessed.load(last_run(feed)).rows.filtered_out == pytest.approx(4000, abs=10)
 
@@ -120,6 +120,25 @@ def test_a_growing_file(tmp_path, monkeypatch):
 
     pyarrow.csv.write_csv(births(1), feed.source)
     assert "the source: Rows: 4,000, from 40,000" in feed.stop(34)
+
+
+@pytest.mark.parametrize("appended", ["2026-03.csv", "part-00002.csv"])
+def test_a_folder_whose_last_file_or_export_grows(tmp_path, appended):
+    feed = Feed(tmp_path, "files", {"epochs": 10})
+    feed.source.mkdir()
+    growing = "2026-03.csv" if appended == "2026-03.csv" else "part-00001.csv"
+    for seed, name in enumerate(("2026-01.csv", "2026-02.csv", growing)):
+        pyarrow.csv.write_csv(synthetic_births(30_000, seed), feed.source / name)
+    assert feed.run(1).outcome == "released"
+
+    with (feed.source / appended).open("ab") as file:
+        options = pyarrow.csv.WriteOptions(include_header=appended != growing)
+        pyarrow.csv.write_csv(DAMAGES["sex flipped"](births(9)), file, options)
+    stop = feed.stop(2)
+    assert f"rows added to {appended.replace('00002', '*')} by run" in stop
+    if appended == growing:
+        pyarrow.csv.write_csv(births(10), feed.source / "2026-04.csv")
+        assert feed.stop(3) == stop
 
 
 def test_the_same_rows_give_the_same_model_however_they_are_sorted_and_sharded(
