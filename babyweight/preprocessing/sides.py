@@ -15,7 +15,7 @@ from babyweight.data.split import is_evaluation
 from babyweight.errors import UserError
 from babyweight.feed.judge import SPAN, UNSEEN
 from babyweight.preprocessing.census import Census
-from babyweight.preprocessing.folded import transform_folded
+from babyweight.preprocessing.folded import FoldedBatch, transform_folded
 from babyweight.preprocessing.job import Job
 from babyweight.runs.home import DEBUG, PROBE, RAW, TRANSFORMED
 from babyweight.runs.records.data import Histogram
@@ -23,6 +23,7 @@ from babyweight.runs.records.scores import RECENT
 from babyweight.storage import make_folder
 
 PROBE_ROWS = 512
+_BATCH_ROWS = 125_000  # Where no two rows are equal, larger batches pass 1.5 GB.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -54,18 +55,17 @@ def write_sides(
     training, evaluation = _sides(rows[:quota])
     shard = f"{number:05}-of-{np.count_nonzero(census.quotas):05}"
 
+    def transformed(side: pa.Table) -> Iterator[FoldedBatch]:
+        for first in range(0, len(side), _BATCH_ROWS):
+            batch = _declared(side[first : first + _BATCH_ROWS], job)
+            yield transform_folded(batch, job.problem, saved, cache)
+
     def write_transformed(side: pa.Table, name: str) -> None:
-        batches = (
-            [transform_folded(_declared(side, job), job.problem, saved, cache)] if side else []
-        )
-        _write(
-            (piece for batch in batches for piece in batch.records()), draft / f"{name}.tfrecords"
-        )
+        records = (piece for batch in transformed(side) for piece in batch.records())
+        _write(records, draft / f"{name}.tfrecords")
         if job.settings.debug:
-            _write(
-                (batch.text() for batch in batches),
-                draft / DEBUG / f"{name.partition('/')[2]}.jsonl",
-            )
+            lines = (batch.text() for batch in transformed(side))
+            _write(lines, draft / DEBUG / f"{name.partition('/')[2]}.jsonl")
 
     if quota:
         write_transformed(training, f"{TRANSFORMED}/train-{shard}")
