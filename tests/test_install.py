@@ -24,4 +24,5 @@ def test_it_installs_and_runs(origin, tmp_path):
     run("pip", "install", requirement)
 
     assert json.loads(run("babyweight", "run", "--json"))["outcome"] == "released"
-    assert b"full-term,7." in run("babyweight", "predict", ROOT / "docs/example.csv")
+    full_term = run("babyweight", "predict", ROOT / "docs/example.csv").splitlines()[1]
+    assert float(full_term.split(b",")[1]) == pytest.approx(7.98, abs=0.15), "the sample's own mean"
