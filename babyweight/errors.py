@@ -2,16 +2,8 @@
 
 import errno
 import os
-import re
 
 STOPPED = "The run was stopped, or timed out, before it finished."
-# In an analysis, or in the saved transform. The cause is the line before the graph's nodes, and
-# what follows it may quote rows.
-_FAILED_ON_A_ROW = re.compile(
-    r"""(?:apply the transformation: "|InvalidArgumentError: [^\n]*'transform_features_layer)"""
-    r""".*?([^\n]+?)(?:\n\s*\[\[|"\.\s+Batch instances)""",
-    re.DOTALL,
-)
 
 
 class BabyweightError(Exception):
@@ -31,12 +23,14 @@ class StoppedError(BabyweightError):
         super().__init__(STOPPED)
 
 
-def user_error_in(text: str) -> UserError | None:
-    """A Beam worker's error arrives as the text of a traceback, ending with its step's name."""
-    if failure := _FAILED_ON_A_ROW.search(text):
-        return UserError(f"preprocessing_fn failed on a row: {failure[1].strip()}")
-    found = re.search(r"UserError: (.*?) \[while running", text, re.DOTALL)
-    return UserError(found[1]) if found else None
+class NoLiveModelError(UserError):
+    def __init__(self, home: object) -> None:
+        super().__init__(f"No model is live in {home}. `babyweight run` trains one.")
+
+
+class LockTimeoutError(BabyweightError):
+    def __init__(self) -> None:
+        super().__init__("Another release or rollback is still under way.")
 
 
 def explained(error: BaseException) -> BabyweightError | None:
@@ -49,3 +43,11 @@ def explained(error: BaseException) -> BabyweightError | None:
             return UserError(f"{os.strerror(code)}. Free some space, as `babyweight prune` does.")
     from_google = type(error).__module__.startswith(("google.api_core", "google.auth", "gcsfs"))
     return BabyweightError(str(error)) if isinstance(error, OSError) or from_google else None
+
+
+def explain_or_raise(error: Exception) -> BabyweightError:
+    """For a caller that goes on after a failure. A bug, or a request to stop, is raised again."""
+    cause = explained(error)
+    if not cause or isinstance(cause, StoppedError):
+        raise error
+    return cause

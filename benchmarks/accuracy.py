@@ -18,7 +18,7 @@ from babyweight.data.rows import HASH, RowReader
 from babyweight.data.slices import slice_names, slice_of_row
 from babyweight.data.split import is_evaluation
 from babyweight.export.parameters import Parameters
-from babyweight.export.scorer import Outputs, Scorer
+from babyweight.export.scorer import Outputs
 from babyweight.features import FEATURES, PROBLEM
 from babyweight.problem import Problem
 from babyweight.serving.model import Model
@@ -40,11 +40,6 @@ def clean_rows(problem: Problem, settings: DataSettings) -> tuple[pa.Table, np.n
     return rows, is_evaluation(rows[HASH].to_numpy())
 
 
-def outputs_by_row(model: Scorer, rows: pa.Table, parameters: Parameters) -> Outputs:
-    outputs, distinct = model.distinct_outputs(rows, parameters)
-    return {name: values.take(distinct) for name, values in outputs.items()}
-
-
 def accuracy() -> Iterator[str]:
     if "BABYWEIGHT_TEST_DATA" not in os.environ:
         yield "accuracy: not measured. It needs natality_65k.csv in BABYWEIGHT_TEST_DATA."
@@ -61,7 +56,7 @@ def accuracy() -> Iterator[str]:
             command = (*BABYWEIGHT, "train", "--input", folder, "--output", folder)
             cost_of(*command, BABYWEIGHT_SEED=str(seed))
             ours.append(
-                outputs_by_row(Model(folder), rows.filter(unseen), Parameters(0.8, _LOW_WEIGHT))
+                Model(folder).outputs_by_row(rows.filter(unseen), Parameters(0.8, _LOW_WEIGHT))
             )
             trees = HistGradientBoostingRegressor(
                 max_depth=3,

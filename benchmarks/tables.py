@@ -25,7 +25,7 @@ from babyweight.serving.model import Model
 from babyweight.settings import Settings
 from babyweight.storage import locate
 from babyweight.training.train import train
-from benchmarks.accuracy import clean_rows, outputs_by_row
+from benchmarks.accuracy import clean_rows
 
 
 def tables() -> Iterator[str]:
@@ -68,7 +68,7 @@ def _compare(frame: pd.DataFrame, target: str) -> str:
         model = Model(folder)
         rows, unseen = clean_rows(model.problem, settings)
     actual = rows[target].to_numpy()[unseen].astype(np.float64)
-    predicted, low, high = outputs_by_row(model, rows.filter(unseen), Parameters(0.8)).values()
+    predicted, low, high = model.outputs_by_row(rows.filter(unseen), Parameters(0.8)).values()
     ours, boosted = (
         np.sqrt(np.mean((predictions - actual) ** 2))
         for predictions in (predicted, _boosted(model.problem, rows, unseen))

@@ -11,7 +11,6 @@ from babyweight.errors import explained
 from babyweight.platforms.gcp.clients import Clients
 from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.platform import GoogleCloud
-from babyweight.platforms.telemetry import open_telemetry
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Record
@@ -130,7 +129,7 @@ def _split_spreads_in_time(seen: Evidence) -> Finding:
 
 def _responses_are_counted(seen: Evidence) -> Finding:
     _require(seen.releases)
-    settings, telemetry = seen.platform.settings, open_telemetry(seen.platform)
+    settings, telemetry = seen.platform.settings, seen.platform.telemetry()
     deadline = time.monotonic() + settings.canary_minutes * 60
     while not (counted := telemetry.responses(seen.began)) and time.monotonic() < deadline:
         time.sleep(settings.poll_seconds)

@@ -62,15 +62,16 @@ def _conclusion(result: "Comparison") -> str:
 
 def _slice_table(result: "Comparison") -> Iterator[list[str]]:
     target = result.after.target
-    yield ["Slice", "Rows of B", "RMSE of A", "RMSE of B", "B minus A" * result.paired, ""]
+    heading, unjudged = ("B minus A", "too few rows") if result.paired else ("", "")
+    yield ["Slice", "Rows of B", "RMSE of A", "RMSE of B", heading, ""]
     for row in result.slices:
         yield [
             row.name,
             f"{row.rows:,}",
             target.amount(row.other_rmse, 4) if row.other_rmse is not None else "",
             target.amount(row.rmse, 4),
-            row.change.show(target) if row.change else "too few rows" * result.paired,
-            "FAIL" * row.failed,
+            row.change.show(target) if row.change else unjudged,
+            "FAIL" if row.failed else "",
         ]
 
 

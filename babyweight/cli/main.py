@@ -19,7 +19,7 @@ from babyweight.cli import (
     serve_command,
     transform_command,
 )
-from babyweight.errors import explained
+from babyweight.errors import explain_or_raise
 
 _TERMINATED = 128 + signal.SIGTERM
 
@@ -57,8 +57,6 @@ def main() -> None:
             print("Error: Stopped by SIGTERM.", file=sys.stderr)
         raise
     except Exception as error:
-        if not (cause := explained(error)):
-            raise
-        sys.exit(f"Error: {cause}")
+        sys.exit(f"Error: {explain_or_raise(error)}")
     finally:
         gc.freeze()  # Collecting TensorFlow's objects at exit takes a second.

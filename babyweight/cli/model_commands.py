@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from babyweight.cli.options import Config, Epochs, HomeFolder, Output, platform_for
+from babyweight.cli.options import Config, Epochs, HomeFolder, Output, Trials, platform_for
 from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 from babyweight.errors import UserError
 
@@ -41,7 +41,7 @@ def train(
     ],
     output: Output,
     epochs: Epochs = None,
-    trials: Annotated[int | None, typer.Option(help="Try this many training settings.")] = None,
+    trials: Trials = None,
     config: Config = None,
 ) -> None:
     """Train on preprocessed data, and write DIR/model/1."""
@@ -58,7 +58,7 @@ def train(
     trained = training.train(settings, locate(input_folder), locate(output))
     rmse = read_problem(model).target.amount(trained.history[trained.best_epoch - 1].holdout_rmse)
     print(f"Wrote {model}: holdout RMSE {rmse} at epoch {trained.best_epoch}.")
-    for winner in (trial for trial in trained.trials if trial.chosen):
+    if winner := trained.best_trial:
         print(f"The best trial, as lines for babyweight.toml:\n{winner.as_toml()}")
 
 
@@ -74,7 +74,7 @@ def tuned(
     runs = platform_for(home).home
     for name in [run] if run else runs.runs():
         trained = Trained.find(runs.run(name))
-        for winner in (trial for trial in (trained.trials if trained else ()) if trial.chosen):
+        if trained and (winner := trained.best_trial):
             log.info("The best trial of %s:", name)
             print(winner.as_toml())
             return

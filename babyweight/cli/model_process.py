@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from babyweight.cli.tensorflow_import import import_tensorflow_quietly
-from babyweight.errors import BabyweightError, explained
+from babyweight.errors import BabyweightError, explain_or_raise
 
 # TensorFlow imports these if it finds them, in a quarter of its time. The serving image has none.
 _NEEDLESS_FOR_SCORING = ("pandas", "scipy", "tf_keras")
@@ -91,9 +91,7 @@ def _answer(caller: Connection) -> None:
         while True:
             caller.send(model.distinct_outputs(*caller.recv()))
     except Exception as error:
-        if not (cause := explained(error)):
-            raise
-        caller.send(cause)
+        caller.send(explain_or_raise(error))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ Source = Annotated[
 Output = Annotated[str, typer.Option(metavar="DIR", help="The folder to write into.")]
 DataSize = Annotated[int | None, typer.Option(help="Use a repeatable sample of this many rows.")]
 Epochs = Annotated[int | None, typer.Option(help="Train for at most this many epochs.")]
+Trials = Annotated[int | None, typer.Option(help="Try this many training settings.")]
 MODEL_HELP = "A SavedModel to use instead of the live one."
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Really delete.")]

@@ -14,7 +14,7 @@ import typer
 
 from babyweight.cli.model_process import ModelProcess, model_process
 from babyweight.cli.options import MODEL_HELP, Config, HomeFolder, platform_for
-from babyweight.errors import BabyweightError, UserError
+from babyweight.errors import BabyweightError, NoLiveModelError, UserError
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -101,7 +101,7 @@ def _choose_model(
     from babyweight.export.scorer import OnlineModel
     from babyweight.release.rollout import live_run
     from babyweight.runs.home import RUN_ID
-    from babyweight.storage import locate
+    from babyweight.storage import is_remote, locate
 
     if model:
         location = find_model(locate(model))
@@ -109,12 +109,12 @@ def _choose_model(
         run = next(filter(RUN_ID.fullmatch, location.parts[-3:]), str(location))
     elif live := live_run(platform := platform_for(home)):
         run, location = live, platform.home.registered(live)
-        if platform.settings.platform != "local":
+        if is_remote(location):
             process.stop()
             ask = partial(_ask_one_version, stack.enter_context(platform.endpoint.connect()), run)
             return run, location, OnlineModel(read_declarations(location), ask)
     else:
-        raise UserError(f"No model is live in {platform.home.folder}. `babyweight run` trains one.")
+        raise NoLiveModelError(platform.home.folder)
     process.load(str(location))
     return run, location, process
 

@@ -152,10 +152,9 @@ def doctor(home: HomeFolder = None, as_json: Json = False, config: Config = None
     findings = list(diagnose(platform_for(home)))
     if as_json:
         print(json.dumps([finding.model_dump() for finding in findings], indent=1))
-    for finding in () if as_json else findings:
-        print(
-            f"FAIL {finding.name}: {finding.problem}" if finding.problem else f"ok   {finding.name}"
-        )
+    else:
+        for found in findings:
+            print(f"FAIL {found.name}: {found.problem}" if found.problem else f"ok   {found.name}")
     if any(finding.problem for finding in findings):
         raise typer.Exit(1)
 

@@ -14,6 +14,7 @@ from babyweight.cli.options import (
     HomeFolder,
     Json,
     Source,
+    Trials,
 )
 from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 
@@ -26,7 +27,7 @@ def run(
     home: HomeFolder = None,
     data_size: DataSize = None,
     epochs: Epochs = None,
-    trials: Annotated[int | None, typer.Option(help="Try this many training settings.")] = None,
+    trials: Trials = None,
     deploy: Annotated[bool | None, typer.Option(help="Deploy if the gate allows.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Run even if nothing changed.")] = False,
     date: Annotated[datetime | None, typer.Option(help="Run as of this date, in UTC.")] = None,

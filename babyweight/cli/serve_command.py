@@ -41,9 +41,10 @@ def serve(
 
     # A canary's server reads no settings, so that a mistake in them cannot stop a rollback.
     settings = None if model or inherited is not None else load_settings(home=home)
-    if settings and settings.platform != "local":
+    folder = settings.home_or_default if settings else str(home)
+    if settings and "://" in folder:
         raise UserError("Vertex AI serves the live model. To serve one here, give --model.")
-    followed = Home(locate(settings.home_or_default if settings else str(home)))
+    followed = Home(locate(folder))
     # Before TensorFlow loads, because Vertex AI restarts a container that is slow to listen.
     if inherited is None:
         listeners = listen(host, port, workers or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS))

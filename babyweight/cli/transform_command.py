@@ -59,5 +59,6 @@ def transform(
     else:
         function = names["preprocessing_fn"]
         result = standalone.analyze_and_transform(function, source, output, **options)
-    for row in result.rows() if print_rows else ():
-        print(orjson.dumps(row).decode())
+    if print_rows:
+        for row in result.rows():
+            print(orjson.dumps(row).decode())

@@ -37,7 +37,8 @@ def check_mapping(settings: DataSettings, problem: Problem) -> None:
     scales = _scales(settings, problem.columns)
     for name, value in [*settings.constants.items(), *(m for m in meanings if m[1] != "")]:
         cleaned = clean(pa.table({name: [value]}), [declared[name]], scales)
-        for reason in (*cleaned.reasons, *(f"{n} {declared[n].rule}" for n in cleaned.unlisted)):
+        if cleaned.reasons or cleaned.unlisted:
+            reason = cleaned.reasons[0] if cleaned.reasons else f"{name} {declared[name].rule}"
             raise UserError(f"Bad settings: {reason}, so it cannot be {toml_value(value)}.")
 
 
@@ -150,9 +151,8 @@ def suggesting_settings(features: Sequence[Feature]) -> Iterator[None]:
 def _advice_for(lacking: Sequence[Feature]) -> str:
     names = toml_value({feature.name: "..." for feature in lacking})
     advice = f"Give its names for them: columns = {names}"
-    for target in (feature for feature in lacking if isinstance(feature, Target)):
-        for unit in list(target.source_units)[:1]:
-            advice += f', and weight_unit = "{unit}" if that is its unit'
+    if units := [unit for f in lacking if isinstance(f, Target) for unit in f.source_units]:
+        advice += f', and weight_unit = "{units[0]}" if that is its unit'
     advice += " (in babyweight.toml)."
     if len(lacking) == 1 and not isinstance(lacking[0], Target):
         constant = f"{toml_key(lacking[0].name)} = ..."

@@ -79,11 +79,12 @@ class RowReader:
         if self.window:
             wanted, days, newest, undated[NO_DATE] = self._in_window(wanted, self.window)
         cleaned = mapping.clean_source(wanted, self.settings, self.problem.columns)
-        added = self._hashes(wanted, cleaned.rows) | (
-            self.live.columns(wanted) if self.live else {}
-        )
-        rows = cleaned.rows
-        for name, values in (added | ({} if days is None else {DAY: days})).items():
+        rows, added = cleaned.rows, self._hashes(wanted, cleaned.rows)
+        if self.live:
+            added |= self.live.columns(wanted)
+        if days is not None:
+            added[DAY] = days
+        for name, values in added.items():
             rows = rows.append_column(name, pa.array(values))
 
         unusable = cleaned.problems >= 0

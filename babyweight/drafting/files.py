@@ -117,13 +117,15 @@ def _declarations(problem: Problem) -> str:
 def _module(problem: Problem) -> str:
     outputs = (_output(feature, number) for number, feature in enumerate(problem.columns))
     text = _MODULE.format(outputs=textwrap.indent("\n".join(outputs), " " * 8))
-    return text + _CALENDAR * any(isinstance(feature, Date) for feature in problem.features)
+    has_dates = any(isinstance(feature, Date) for feature in problem.features)
+    return text + _CALENDAR if has_dates else text
 
 
 def _output(feature: Feature, number: int) -> str:
     name = _literal(feature.name)
     if isinstance(feature, Date):
-        return f"**calendar(inputs[{name}], {name}{', hour=True' * feature.with_time}),"
+        hour = ", hour=True" if feature.with_time else ""
+        return f"**calendar(inputs[{name}], {name}{hour}),"
     if isinstance(feature, Category):
         # A vocabulary is a file, and some file systems ignore letter case.
         is_safe = re.fullmatch(r"[a-z][a-z0-9_]{0,99}", feature.name)
@@ -147,8 +149,9 @@ def _literal(value: Any) -> str:
     if isinstance(value, BaseModel | dict | tuple):
         opening, parts, closing = _parts(value)
         inner = ", ".join(label + _literal(part) for label, part in parts)
-        lone = isinstance(value, tuple) and len(value) == 1
-        return f"{opening}{inner}{',' * lone}{closing}"
+        if isinstance(value, tuple) and len(value) == 1:
+            inner += ","
+        return f"{opening}{inner}{closing}"
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return f"{int(value):_}" if abs(value) >= 10_000 else str(int(value))
     if isinstance(value, str) and '"' not in value:

@@ -161,10 +161,11 @@ def _as_date(column: Column) -> Guess | None:
     ]
     if len(found) > 1:
         return Guess(column.name, None, "left out: a date whose day and month could be swapped")
-    for date in found:
-        remark = "a date and time" if date.with_time else "a date"
-        return Guess(column.name, date, f"{remark}, as {date.format}" if date.format else remark)
-    return None
+    if not found:
+        return None
+    [date] = found
+    remark = "a date and time" if date.with_time else "a date"
+    return Guess(column.name, date, f"{remark}, as {date.format}" if date.format else remark)
 
 
 def _has_times(texts: pa.Array) -> bool:

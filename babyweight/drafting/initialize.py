@@ -44,6 +44,6 @@ def _account(drafted: Draft) -> Iterator[str]:
         yield f"  {name:{width}}  {guess.remark}"
     yield f"Wrote {SETTINGS}, {DECLARATIONS} and {MODULE}."
     yield "Leave out any column that is not known when you predict. Then: babyweight run"
-    for date in [feature for feature in drafted.problem.features if isinstance(feature, Date)][:1]:
-        setting = f"date_column = {toml_value(plain_name(date.name))}"
+    if dates := [feature for feature in drafted.problem.features if isinstance(feature, Date)]:
+        setting = f"date_column = {toml_value(plain_name(dates[0].name))}"
         yield f"If rows arrive day by day, add {setting} to {SETTINGS}."

@@ -11,6 +11,7 @@ from upath import UPath
 from babyweight.data.live_inputs import absent_from, live_predictions
 from babyweight.data.rows import HASH
 from babyweight.data.slices import RECENT_SLICE, slice_names, slice_of_row
+from babyweight.data.stored_rows import read_rows
 from babyweight.errors import UserError
 from babyweight.evaluation.moments import Moments, SlicedMoments
 from babyweight.export.compatibility import incompatibilities
@@ -101,8 +102,7 @@ def _scores(
     parameters = Parameters(interval=CHECKED_INTERVAL if challenger.has_intervals else None)
     for rows in _evaluation_rows(run, data):
         actual = rows[data.problem.target.name].to_numpy().astype(np.float64)
-        outputs, distinct = challenger.distinct_outputs(rows, parameters)
-        predicted, *bounds = (column.take(distinct) for column in outputs.values())
+        predicted, *bounds = challenger.outputs_by_row(rows, parameters).values()
         errors = predicted - actual
         measures = {
             "challenger": errors**2,
@@ -165,8 +165,7 @@ def _interval_measures(
 
 def _evaluation_rows(run: UPath, data: Preprocessed) -> Iterator[pa.Table]:
     for name in data.named(f"{RAW}/eval-"):
-        with (run / name).open("rb") as file:
-            rows = pq.read_table(file)
+        rows = read_rows(run / name)
         if HASH not in rows.column_names:
             raise UserError(f"{run} was preprocessed by an earlier version. Start a new run.")
         if len(rows):
@@ -187,10 +186,10 @@ def _comparable(run: UPath, data: Preprocessed, live: str, location: UPath) -> S
 def _carried_losses(live: UPath) -> dict[str, Estimate]:
     """Each slice's loss over the releases so far. Promoting a model accepts its losses."""
     verdict, scores = Verdict.salvage(live), Evaluated.salvage(live)
+    if not (scores and verdict and verdict.outcome == Outcome.RELEASED):
+        return {}
     carried = {}
-    for errors in (
-        scores.slices if scores and verdict and verdict.outcome == Outcome.RELEASED else ()
-    ):
+    for errors in scores.slices:
         if (total := errors.over_releases) and total.mean > 0 and errors.name != RECENT_SLICE:
             carried[errors.name] = total
     return carried

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import tensorflow as tf
 from upath import UPath
 
+from babyweight.data.stored_rows import read_rows
 from babyweight.errors import UserError
 from babyweight.export.examples import example_instances
 from babyweight.export.instances import clean_columns
@@ -99,8 +99,7 @@ def _checks(
     yield _none("Impossible predictions for rare and unseen values", _impossible(target, values))
     yield _none("Impossible values answered", _answered_impossible(model, features, columns))
 
-    with (run / f"{PROBE}.parquet").open("rb") as file:
-        probe = pq.read_table(file)
+    probe = read_rows(run / f"{PROBE}.parquet")
     # A declared range may be far wider than the real values, and would then excuse anything.
     largest = float(np.abs(probe[target.name].to_numpy()).max())
     close = partial(_close, target, largest)

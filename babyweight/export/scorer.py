@@ -57,14 +57,17 @@ class Scorer(ABC):
         chosen = {n: c.take(positions).to_numpy(zero_copy_only=False) for n, c in columns.items()}
         return self.outputs(chosen, parameters), groups
 
+    def outputs_by_row(self, rows: pa.Table, parameters: Parameters) -> Outputs:
+        outputs, groups = self.distinct_outputs(rows, parameters)
+        return {name: values.take(groups) for name, values in outputs.items()}
+
     def call(self, columns: Mapping[str, Any]) -> np.ndarray:
         """The predictions for clean columns of equal length."""
         return self._compute(columns, PREDICTION_ONLY)[0]
 
     def score(self, rows: pa.Table) -> np.ndarray:
         """The prediction for each clean row."""
-        outputs, groups = self.distinct_outputs(rows, PREDICTION_ONLY)
-        return outputs[self.problem.target.prediction].take(groups)
+        return self.outputs_by_row(rows, PREDICTION_ONLY)[self.problem.target.prediction]
 
     @abstractmethod
     def _compute(self, columns: Mapping[str, Any], parameters: Parameters) -> Sequence[np.ndarray]:

@@ -43,8 +43,9 @@ def duplicates(
     span = spans[name]
     if span.rows < MIN_ROWS:
         return
-    for twin in (n for n, other in spans.items() if n != name and other.digest == span.digest):
-        yield Check(name="Duplicates", passed=False, value=f"the same rows as {twin}", limit="none")
+    if copies := [n for n, other in spans.items() if n != name and other.digest == span.digest]:
+        value = f"the same rows as {copies[0]}"
+        yield Check(name="Duplicates", passed=False, value=value, limit="none")
         return
     peers = [s for n, s in ({**spans, **history}).items() if n != name and s.rows > 1]
     if not peers:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from babyweight.feed.naming import file_span
 from babyweight.runs.records.data import Feed
 from babyweight.runs.records.run import Manifest
+from babyweight.sources.catalog import open_source
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class FileChanges:
             # Odd rows that were found within a file must stay apart from the rest of it.
             return bool(self.added) and not (self.rewritten or last.anomalies or last.left_out)
         return self.rewritten <= {anomaly.subject for anomaly in last.anomalies}
+
+
+def changed_files(checksums: dict[str, str]) -> list[str]:
+    """The locations whose content no longer has its checksum."""
+    return [at for at, checksum in checksums.items() if open_source(at).files() != {at: checksum}]
 
 
 def _by_span(manifest: Manifest) -> dict[str, dict[str, str]]:

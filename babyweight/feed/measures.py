@@ -132,8 +132,13 @@ def errors(
     fourths, _ = sample.means(residuals**4, scored & unseen)
     kurtosis = np.maximum(fourths / squares**2, np.mean(usual**4) / np.mean(usual**2) ** 2)
     yield Measure(
-        *(subject, f"RMSE of {subject}", np.log(squares) / 2, np.sqrt((kurtosis - 1) / rows) / 2),
-        *(ERROR_TOLERANCE, lambda logarithm: amount(float(np.exp(logarithm)), 3), True),
+        subject,
+        f"RMSE of {subject}",
+        values=np.log(squares) / 2,
+        noise=np.sqrt((kurtosis - 1) / rows) / 2,
+        tolerance=ERROR_TOLERANCE,
+        show=lambda logarithm: amount(float(np.exp(logarithm)), 3),
+        only_rises=True,
     )
     bias, rows = sample.means(residuals, scored)
     yield Measure(

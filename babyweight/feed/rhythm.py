@@ -37,10 +37,8 @@ def freshness(
     days = sorted(map(date.fromisoformat, names))
     gaps = sorted((later - earlier).days for earlier, later in pairwise(days))
     gap = gaps[math.ceil(_USUAL_GAPS * (len(gaps) - 1))] if gaps else _UNKNOWN_DAYS
-    age, limit = (
-        (today - feed.newest_day).days,
-        settings.overdue_days or (delay or _UNKNOWN_DAYS) + gap,
-    )
+    age = (today - feed.newest_day).days
+    limit = settings.overdue_days or (delay or _UNKNOWN_DAYS) + gap
     advice = "" if age <= limit else ". The feed is overdue: if it has ended, set static = true"
     yield Check(
         name="Age of the newest row",

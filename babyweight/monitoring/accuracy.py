@@ -24,8 +24,7 @@ class Accuracy:
 
     def add(self, rows: pa.Table, actual: np.ndarray) -> None:
         parameters = Parameters(CHECKED_INTERVAL) if self._model.has_intervals else PREDICTION_ONLY
-        outputs, groups = self._model.distinct_outputs(rows, parameters)
-        predicted, *bounds = (column.take(groups) for column in outputs.values())
+        predicted, *bounds = self._model.outputs_by_row(rows, parameters).values()
         errors = predicted.astype(np.float64) - actual
         measures = {"errors": errors, "squares": errors**2}
         if bounds:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from babyweight.errors import BabyweightError, StoppedError
 from babyweight.platforms.interface import Platform
-from babyweight.platforms.telemetry import open_telemetry
 from babyweight.release.canary import Canary
 from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.model import Validated
@@ -33,7 +32,7 @@ def _ask(platform: Platform, ledger: Ledger, traffic: dict[str, int]) -> Check |
         raise BabyweightError(f"{released} was released, but {live or 'no model'} has the traffic.")
     if not live:
         return "No model is live, so the endpoint and its requests were not checked."
-    connection = open_telemetry(platform).connect_as_caller()
+    connection = platform.telemetry().connect_as_caller()
     if connection is None:
         return "No `babyweight serve` has served this home, so no endpoint was asked."
     is_switching = ledger.restore is not None

@@ -33,11 +33,10 @@ def check_inputs(
         yield check_share(f"{noun} that failed", counts.failed, counts.attempts, _MAX_FAILED_SHARE)
     for name, rows in counts.unlisted.items():
         yield check_share(f"Values of {name} that are not listed", rows, counts.rows, allowed)
-    feed = training.feed
-    by_design = feed.constant_columns if feed and len(feed.spans) > 1 else ()
+    may_shift = {*settings.may_shift, *training.expected_to_shift}
     for feature in training.problem.features:
         name, bins = feature.name, counts.values.get(feature.name)
-        if not bins or name not in training.profile or name in (*settings.may_shift, *by_design):
+        if not bins or name not in training.profile or name in may_shift:
             continue
         if isinstance(feature, Number):
             yield from _check_number(feature, bins, training, settings.max_traffic_shift)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from babyweight.errors import StoppedError, UserError, explained
+from babyweight.errors import NoLiveModelError, UserError, explain_or_raise
 from babyweight.monitoring.endpoint import ENDPOINT, check_endpoint
 from babyweight.monitoring.retraining import LAST_SUCCESS, check_retraining
 from babyweight.monitoring.source import LoadModel, check_source
@@ -28,7 +28,7 @@ def monitor_requests(platform: Platform) -> Monitored:
 def monitor_source(platform: Platform, source: Source, load_model: LoadModel) -> Monitored:
     """A source that cannot be read is the caller's mistake: it raises, and nothing is recorded."""
     if not (live := _live(platform)):
-        raise UserError(f"No model is live in {platform.home.folder}. `babyweight run` trains one.")
+        raise NoLiveModelError(platform.home.folder)
     findings = list(check_source(platform, live, source, load_model))
     return _conclude(platform, live, findings, source.name)
 
@@ -72,6 +72,5 @@ def _despite_errors(name: str, findings: Iterator[Check | str]) -> Iterator[Chec
     try:
         yield from findings
     except Exception as error:
-        if not (cause := explained(error)) or isinstance(cause, StoppedError):
-            raise
-        yield Check(name=name, passed=False, value=str(cause).removesuffix("."), limit="no error")
+        cause = str(explain_or_raise(error)).removesuffix(".")
+        yield Check(name=name, passed=False, value=cause, limit="no error")

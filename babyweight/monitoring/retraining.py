@@ -31,11 +31,15 @@ def check_retraining(home: Home, max_hours: float) -> Iterator[Check | str]:
     else:
         age = now - (latest[0] if latest else first_start)
         which = f"{latest[1]} began" if latest else "there is none, and runs began"
-        advice = ". Is the retraining DAG paused or failing? `babyweight history` lists the runs"
+        value = f"{which} {age / timedelta(hours=1):,.0f} hours ago"
+        if age > limit:
+            value += (
+                ". Is the retraining DAG paused or failing? `babyweight history` lists the runs"
+            )
         yield Check(
             name=LAST_SUCCESS,
             passed=age <= limit,
-            value=f"{which} {age / timedelta(hours=1):,.0f} hours ago{advice * (age > limit)}",
+            value=value,
             limit=f"at most {max_hours:g} hours",
         )
 

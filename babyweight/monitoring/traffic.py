@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from babyweight.monitoring.inputs import check_inputs
 from babyweight.platforms.interface import Platform
-from babyweight.platforms.telemetry import open_telemetry
 from babyweight.runs.home import Home
 from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.data import Preprocessed
@@ -18,7 +17,7 @@ def check_traffic(platform: Platform, live: str) -> Iterator[Check | str]:
     since = datetime.now(UTC) - timedelta(hours=settings.traffic_hours)
     changed = _features_changed_at(home, live, since)
     counts = Counts()
-    for report in open_telemetry(platform).counts(since):
+    for report in platform.telemetry().counts(since):
         if not changed or report.at > changed:
             counts.add(report.counts)
     if counts.attempts:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ from upath import UPath
 
 from babyweight.errors import BabyweightError, UserError
 from babyweight.runs.home import Home
+from babyweight.runs.records.monitoring import RequestCounts
 from babyweight.runs.records.run import JobError
 from babyweight.settings import Settings
 
@@ -111,6 +113,25 @@ class Endpoint(Protocol):
         """Send requests the way that callers do."""
 
 
+@dataclass(frozen=True)
+class Responses:
+    total: int = 0
+    errors: int = 0
+
+
+class Telemetry(Protocol):
+    """How the endpoint is doing with its real callers."""
+
+    def connect_as_caller(self) -> AbstractContextManager[Ask] | None:
+        """A connection to the server that callers use. None if there has never been one."""
+
+    def counts(self, since: datetime) -> list[RequestCounts]:
+        """What the servers have reported. Raises if their reports are getting lost."""
+
+    def responses(self, since: datetime) -> dict[str, Responses]:
+        """Each deployed run's responses, if the platform counts them."""
+
+
 class Platform(Protocol):
     @property
     def settings(self) -> Settings: ...
@@ -123,6 +144,8 @@ class Platform(Protocol):
 
     @property
     def credentials(self) -> Any: ...
+
+    def telemetry(self) -> Telemetry: ...
 
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         """Start the step's job unless it has been started, and say how it stands."""

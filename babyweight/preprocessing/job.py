@@ -11,6 +11,7 @@ from babyweight.data.rows import RowReader
 from babyweight.errors import UserError
 from babyweight.feed.arrivals import MAX_SPANS
 from babyweight.feed.earlier import EarlierRun
+from babyweight.feed.file_changes import changed_files
 from babyweight.feed.naming import file_span, is_left_out
 from babyweight.problem import Problem
 from babyweight.runs.home import Home
@@ -73,12 +74,11 @@ class Job:
                 yield from ((span, part) for part in self.reader.parts(open_source(location)))
 
     def require_planned_files(self) -> None:
-        for location, checksum in self.manifest.files.items() if self.manifest else ():
-            if open_source(location).files() != {location: checksum}:
-                raise UserError(
-                    f"{location} has changed since this run was planned. "
-                    "Start a new run once the file is whole."
-                )
+        if self.manifest and (changed := changed_files(self.manifest.files)):
+            raise UserError(
+                f"{changed[0]} has changed since this run was planned. "
+                "Start a new run once the file is whole."
+            )
 
 
 def _beside(live: EarlierRun, reader: RowReader) -> RowReader:

@@ -1,16 +1,20 @@
 """Write a job's output: the stages that the job of a run and standalone transforms share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
 import tensorflow_transform.beam as tft_beam
-from apache_beam.pvalue import AsSingleton
+from apache_beam.pvalue import AsList, AsSingleton
 from tensorflow_transform import TFTransformOutput
 from upath import UPath
 
+from babyweight.preprocessing.analyzers import with_adjusted_analyzers
 from babyweight.preprocessing.schema import schema_text
 from babyweight.preprocessing.tensors import TensorLayout
-from babyweight.storage import file_sizes, locate, move, writing_atomically
+from babyweight.runs.home import DRAFT
+from babyweight.runs.outputs import publish
+from babyweight.storage import file_sizes, locate, move, remove, writing_atomically
 
 RAW_SCHEMA = "metadata/schema.pbtxt"  # Where TFTransformOutput.raw_feature_spec() looks.
 
@@ -19,7 +23,8 @@ def analyze_and_save(
     batches: beam.PCollection, layout: TensorLayout, preprocessing_fn: Any, folder: UPath
 ) -> tuple[Any, beam.PCollection]:
     """Gives the transform, and its location once it is saved there with its input's schema."""
-    transform_fn = (batches, layout.config) | "Analyze" >> tft_beam.AnalyzeDataset(preprocessing_fn)
+    analyze = tft_beam.AnalyzeDataset(with_adjusted_analyzers(preprocessing_fn))
+    transform_fn = (batches, layout.config) | "Analyze" >> analyze
     # Not WriteTransformFn: a second attempt of its last step deletes what the first one wrote.
     model, metadata = transform_fn
     described = metadata | "Write metadata" >> tft_beam.WriteMetadata(
@@ -41,6 +46,20 @@ def write_bytes(prefix: UPath, suffix: str) -> beam.PTransform:
     # Without the shuffle, a retry of the move would also redo Beam's renaming, which would fail.
     moved = write | beam.Reshuffle() | beam.Map(_move_into, prefix.parent)
     return f"Write {prefix.name}{suffix}" >> moved
+
+
+def publish_draft(
+    scratch: UPath, output: UPath, replaces: Sequence[str], *waits_for: beam.PCollection
+) -> beam.PTransform:
+    """It is part of the graph, because a Flex Template's launcher exits before the job starts."""
+    return "Publish" >> beam.Map(_publish, scratch, output, replaces, *map(AsList, waits_for))
+
+
+def _publish(
+    _: object, scratch: UPath, output: UPath, replaces: Sequence[str], *written: object
+) -> None:
+    publish(scratch / DRAFT, output, replaces)
+    remove(scratch)
 
 
 def _move_into(shard: str, folder: UPath) -> None:

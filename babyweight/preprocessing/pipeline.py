@@ -14,7 +14,7 @@ from upath import UPath
 
 from babyweight.preprocessing.census import take_census
 from babyweight.preprocessing.job import Job
-from babyweight.preprocessing.outputs import analyze_and_save
+from babyweight.preprocessing.outputs import analyze_and_save, publish_draft
 from babyweight.preprocessing.partitions import (
     PartitionPlan,
     count_remaining,
@@ -25,9 +25,9 @@ from babyweight.preprocessing.partitions import (
 from babyweight.preprocessing.runner import pipeline_options, run_pipeline
 from babyweight.preprocessing.splits import training_rows, write_splits
 from babyweight.preprocessing.staging import stage
-from babyweight.preprocessing.summary import REPLACES, publish_output, summarize
+from babyweight.preprocessing.summary import REPLACES, summarize
 from babyweight.preprocessing.tensors import TensorLayout, raw_feature_spec
-from babyweight.preprocessing.user_module import blaming, blaming_the_rows, file_of, load_module
+from babyweight.preprocessing.user_module import blaming, file_of, load_module
 from babyweight.problem_files import ProblemFiles
 from babyweight.runs.home import DRAFT, MODULE, TRANSFORM
 from babyweight.runs.outputs import refuse_replacing_inputs
@@ -57,7 +57,7 @@ def _run(job: Job, module: Path, beam_arguments: Sequence[str]) -> None:
     options = pipeline_options(beam_arguments, job.output)
     parts = [(number, file, part) for number, (file, part) in enumerate(job.parts())]
     function = load_module(module)["preprocessing_fn"]
-    with blaming_the_rows(), blaming(file_of(function)):
+    with blaming(file_of(function)):
         run_pipeline(partial(_build, job, function, parts), job.output, options)
 
 
@@ -112,5 +112,5 @@ def _build(
         census
         | "Summarize" >> beam.Map(summarize, AsSingleton(plan), AsList(written), job, draft)
         | "Keep the summary" >> beam.Reshuffle()  # A retry of the last step must not redo it.
-        | "Publish" >> beam.Map(publish_output, job.output, scratch)
+        | publish_draft(scratch, job.output, REPLACES)
     )

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -21,9 +20,10 @@ from apache_beam.options.pipeline_options import (
 from apache_beam.runners.runner import PipelineResult
 from upath import UPath
 
-from babyweight.errors import UserError, user_error_in
-from babyweight.runs.home import SCRATCH
-from babyweight.storage import is_remote, make_folder, remove
+from babyweight.errors import UserError
+from babyweight.runs.outputs import new_scratch
+from babyweight.storage import is_remote, remove
+from babyweight.worker_errors import user_error_in
 
 _MAX_LOCAL_WORKERS = 8  # They are threads, so more would only queue for the interpreter lock.
 
@@ -58,8 +58,8 @@ def pipeline_options(arguments: Sequence[str], output: UPath) -> PipelineOptions
 def _refuse_unknown(arguments: Sequence[str], options: PipelineOptions) -> None:
     """Beam ignores what it does not know, and so would hide a mistyped option of ours."""
     known = options.get_all_options()
-    for name in options.get_all_options(retain_unknown_options=True).keys() - known.keys():
-        raise UserError(f"There is no option --{name}, here or in Beam.")
+    if unknown := options.get_all_options(retain_unknown_options=True).keys() - known.keys():
+        raise UserError(f"There is no option --{min(unknown)}, here or in Beam.")
     for before, argument in pairwise(["", *arguments]):
         if not argument.startswith("-") and (not before.startswith("-") or "=" in before):
             raise UserError(f"{argument!r} belongs to no option. See --help.")
@@ -71,8 +71,7 @@ def run_pipeline(
     """Run what `build` adds to a pipeline. It is given a scratch folder, which it removes last."""
     if re.search(r"[*?\[\\]", str(output)):
         raise UserError(f"TensorFlow takes * ? [ and \\ for patterns, so it cannot use {output}.")
-    scratch = output / f"{SCRATCH}{uuid.uuid4().hex[:8]}"
-    make_folder(scratch)
+    scratch = new_scratch(output)
     try:
         pipeline = beam.Pipeline(options=options)
     except ValueError as error:

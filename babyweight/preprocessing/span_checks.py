@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from babyweight.data.live_inputs import absent_from, live_predictions
+from babyweight.data.stored_rows import read_rows
 from babyweight.errors import UserError
 from babyweight.export.saved_model import SavedModel
 from babyweight.feed.earlier import EarlierRun, spans_of
@@ -43,7 +43,7 @@ def _scored(sample: pa.Table, model: SavedModel) -> pa.Table:
 def _history(live: EarlierRun) -> Spans | None:
     try:
         if live.data.feed:
-            sample = _read(live, SAMPLE)
+            sample = read_rows(live.folder / SAMPLE)
             own = [feature.name for feature in live.data.problem.columns]
             return Spans(spans_of(live), sample.select([*own, SPAN, UNSEEN]))
         return _evaluation_rows(live)
@@ -55,15 +55,10 @@ def _history(live: EarlierRun) -> Spans | None:
 def _evaluation_rows(live: EarlierRun) -> Spans:
     """Format 1 kept no sample, so its evaluation rows serve as one span."""
     step = live.data.eval_rows // _HISTORY_ROWS + 1
-    files = (_read(live, name) for name in live.data.named(f"{RAW}/eval-"))
+    files = (read_rows(live.folder / name) for name in live.data.named(f"{RAW}/eval-"))
     rows = pa.concat_tables(file.take(np.arange(0, len(file), step)) for file in files)
     counts, name = live.data.rows, live.manifest.run
     for column, value in ((SPAN, name), (UNSEEN, True)):
         rows = rows.append_column(column, pa.repeat(value, len(rows)))
     span = Span(rows=counts.usable, digest="", first_read_by=name, dropped=counts.dropped)
     return Spans({name: span}, rows)
-
-
-def _read(run: EarlierRun, name: str) -> pa.Table:
-    with (run.folder / name).open("rb") as file:
-        return pq.read_table(file)

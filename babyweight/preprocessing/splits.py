@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from apache_beam.utils.shared import Shared
 from upath import UPath
 
 from babyweight.data.profile import profile
 from babyweight.data.rows import HASH
 from babyweight.data.split import is_evaluation
+from babyweight.data.stored_rows import write_rows
 from babyweight.data.transformed_rows import ARRAYS
 from babyweight.errors import UserError
 from babyweight.feed.judge import SPAN, UNSEEN
@@ -68,8 +68,9 @@ def write_splits(
         ]
         records = (piece for batch in batches for piece in as_tfrecords(batch, target))
         _write(records, draft / f"{name}.tfrecords")
-        for index, batch in enumerate(batches if arrays else ()):
-            batch.save(draft / ARRAYS / f"train-{shard}-{index:03}.npz")
+        if arrays:
+            for index, batch in enumerate(batches):
+                batch.save(draft / ARRAYS / f"train-{shard}-{index:03}.npz")
         if job.settings.debug:
             lines = (as_json_lines(batch, target) for batch in batches)
             _write(lines, draft / DEBUG / f"{name.partition('/')[2]}.jsonl")
@@ -79,20 +80,15 @@ def write_splits(
         write_transformed(evaluation, f"{TRANSFORMED}/eval-{shard}")
         recent = pa.array(census.is_recent.take(evaluation[SPAN].to_numpy()))
         kept = evaluation.drop_columns(SPAN).append_column(RECENT, recent)
-        write_parquet(kept, draft / RAW / f"eval-{shard}.parquet")
+        write_rows(kept, draft / RAW / f"eval-{shard}.parquet")
     if number == 0:
         probe = _declared(training, job).take(
             np.arange(0, len(training), len(training) // PROBE_ROWS + 1)
         )
-        write_parquet(probe, draft / f"{PROBE}.parquet")
+        write_rows(probe, draft / f"{PROBE}.parquet")
         write_transformed(probe, f"{PROBE}-00000-of-00001")
     histograms = {} if number else profile(training, job.problem.columns)
     return Written(len(training), len(evaluation), histograms, _sample(rows, census))
-
-
-def write_parquet(rows: pa.Table, path: UPath) -> None:
-    with writing_atomically(path) as file:
-        pq.write_table(rows, file, write_statistics=False)
 
 
 def _split(rows: pa.Table) -> tuple[pa.Table, pa.Table]:

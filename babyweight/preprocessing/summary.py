@@ -1,19 +1,18 @@
-"""The job's last step: put what it found on record, and publish its output."""
+"""Put what the job found on record."""
 
 import pyarrow as pa
 from upath import UPath
 
+from babyweight.data.stored_rows import write_rows
 from babyweight.data.transformed_rows import ARRAYS
 from babyweight.feed.judge import SPAN
 from babyweight.preprocessing.census import Census
 from babyweight.preprocessing.job import Job
 from babyweight.preprocessing.partitions import PartitionPlan
 from babyweight.preprocessing.span_checks import SAMPLE, check_new_spans
-from babyweight.preprocessing.splits import Written, write_parquet
-from babyweight.runs.home import DEBUG, DRAFT, RAW, TRANSFORM, TRANSFORMED, files_under
-from babyweight.runs.outputs import publish
+from babyweight.preprocessing.splits import Written
+from babyweight.runs.home import DEBUG, RAW, TRANSFORM, TRANSFORMED, files_under
 from babyweight.runs.records.data import Preprocessed
-from babyweight.storage import remove
 
 REPLACES = (Preprocessed.filename, TRANSFORMED, ARRAYS, TRANSFORM, RAW, DEBUG)
 
@@ -24,7 +23,7 @@ def summarize(
     sample = pa.concat_tables(part.sample for part in written).combine_chunks()
     names = pa.DictionaryArray.from_arrays(sample[SPAN].combine_chunks(), plan.spans)
     sample = sample.drop_columns(SPAN).append_column(SPAN, names)
-    write_parquet(sample, draft / SAMPLE)
+    write_rows(sample, draft / SAMPLE)
     present = frozenset().union(*(shard.columns for shard in plan.shards))
     lacking = job.reader.live.lacking(present) if job.reader.live else []
     left_out = sum(span.rows for span in census.feed.left_out.values())
@@ -39,9 +38,3 @@ def summarize(
         lacking=lacking,
         files=files_under(draft, TRANSFORMED, ARRAYS, TRANSFORM, RAW),
     ).save(draft)
-
-
-def publish_output(_: Preprocessed, output: UPath, scratch: UPath) -> None:
-    # Part of the graph, because a Flex Template's launcher has exited before the job starts.
-    publish(scratch / DRAFT, output, REPLACES)
-    remove(scratch)

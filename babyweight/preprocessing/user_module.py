@@ -1,7 +1,6 @@
 """Load a user's `preprocessing_fn`, and point at their line when it fails."""
 
 import inspect
-import re
 import runpy
 import sys
 import threading
@@ -16,7 +15,6 @@ from typing import Any
 
 from babyweight.errors import UserError
 
-_REFUSED = re.compile(r"(?:ValueError|ArrowInvalid): (.*) \[while running '(?:Analyze|Transform)/")
 _IMPORTING = threading.RLock()
 
 
@@ -106,17 +104,3 @@ def blaming(file: str, advice: str = "") -> Iterator[None]:
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
-
-
-@contextmanager
-def blaming_the_rows() -> Iterator[None]:
-    """Explain what tf.Transform finds wrong with a function only while the job runs."""
-    try:
-        yield
-    except (ValueError, RuntimeError) as error:
-        if refusal := _REFUSED.search(f"{type(error).__name__}: {error}"):
-            raise UserError(f"preprocessing_fn cannot be used: {refusal[1]}") from error
-        if "order of analyzers" in str(error):
-            advice = "Give each of its analyzers a name, or call them in a fixed order."
-            raise UserError(f"preprocessing_fn differs from call to call. {advice}") from error
-        raise

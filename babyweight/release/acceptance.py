@@ -32,8 +32,8 @@ def accept_stop(home: Home, subjects: Sequence[str], reason: str, by: str) -> li
             "There is nothing to accept: no odd data stopped the last run that was checked."
         )
     stopping = list(dict.fromkeys(anomaly.subject for anomaly in checked.stopped_by))
-    for unknown in (subject for subject in subjects if subject not in stopping):
-        raise UserError(f"{unknown} did not stop run {run}. These did: {', '.join(stopping)}.")
+    if unknown := [subject for subject in subjects if subject not in stopping]:
+        raise UserError(f"{unknown[0]} did not stop run {run}. These did: {', '.join(stopping)}.")
     chosen = list(subjects) or stopping
     accept(home, run, [a for a in checked.stopped_by if a.subject in chosen], reason, by)
     return chosen

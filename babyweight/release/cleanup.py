@@ -16,8 +16,7 @@ from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.batch_scoring import ScoringManifest
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.run import Manifest, Outcome, Verdict
-from babyweight.settings.data import DataSettings
-from babyweight.settings.reading import read_alike
+from babyweight.settings.data import DataSettings, read_alike
 from babyweight.sources.catalog import open_source
 
 _ABANDONED_AFTER = timedelta(days=2)

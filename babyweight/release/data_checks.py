@@ -105,9 +105,8 @@ def data_checks(
             value=f"{count / counts.considered:.1%}",
             limit=f"at most {settings.max_dropped_share:.0%}",
         )
-    expected = data.feed.constant_columns if data.feed and len(data.feed.spans) > 1 else ()
     for name, histogram in data.profile.items():
-        if live and name in live.profile and name not in expected:
+        if live and name in live.profile and name not in data.expected_to_shift:
             check = check_shift(name, histogram, live.profile[name], settings.max_shift)
             # Accepted until another model is live, whose data is then the reference.
             key = f"{name} has shifted from {live.profile[name].counts}"

@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from babyweight.errors import StoppedError, UserError, explained
-from babyweight.platforms.interface import Platform
-from babyweight.platforms.telemetry import Responses, Telemetry, open_telemetry
+from babyweight.errors import UserError, explain_or_raise
+from babyweight.platforms.interface import Platform, Responses, Telemetry
 
 _TOLERANCE = 0.01
 _DEVIATIONS = 3.5
@@ -24,7 +23,7 @@ def watch_error_rate(
     platform: Platform, candidate: str, live: str, confirm_wanted: Callable[[], None]
 ) -> None:
     """Call it once the canary has its share. Raises if it fails clearly more often than `live`."""
-    settings, telemetry, began = platform.settings, open_telemetry(platform), datetime.now(UTC)
+    settings, telemetry, began = platform.settings, platform.telemetry(), datetime.now(UTC)
     span = timedelta(minutes=settings.canary_minutes)
     before = _responses(telemetry, began - span - _METRICS_DELAY).get(live) if span else None
     if not before or before.total * settings.canary_percent / 100 < _WORTH_WAITING:
@@ -56,8 +55,6 @@ def _responses(telemetry: Telemetry, since: datetime) -> dict[str, Responses]:
     try:
         return telemetry.responses(since)
     except Exception as error:
-        if not (cause := explained(error)) or isinstance(cause, StoppedError):
-            raise
         # The canary's own requests still guard the release.
-        log.warning("The canary's error rate cannot be read: %s", cause)
+        log.warning("The canary's error rate cannot be read: %s", explain_or_raise(error))
         return {}

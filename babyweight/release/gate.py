@@ -77,7 +77,8 @@ def _decide(
     scores: Evaluated, checks: list[Check], target: Target, settings: CheckSettings, live_age: int
 ) -> tuple[Outcome, str]:
     if failed := [check for check in checks if not check.passed]:
-        return Outcome.REJECTED, f"{failed[0]}."
+        more = f" `babyweight explain` lists {len(failed) - 1} more." if len(failed) > 1 else ""
+        return Outcome.REJECTED, f"{failed[0]}.{more}"
     overall, summary = scores.overall, f"Its RMSE is {target.amount(scores.rmse)}"
     if overall.mae is not None and overall.bias is not None:
         summary += (

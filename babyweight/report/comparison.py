@@ -113,8 +113,10 @@ def slice_rows(run: RunFacts) -> list[SliceRow]:
 
 def differences(before: Manifest, after: Manifest) -> Iterator[Difference]:
     """A setting that only one of the two versions knew is no difference."""
+    if not (before.planned and after.planned):
+        return
     theirs, ours = _recipe(before), _recipe(after)
-    for name in sorted(theirs.keys() & ours.keys() if before.planned and after.planned else ()):
+    for name in sorted(theirs.keys() & ours.keys()):
         if theirs[name] != ours[name]:
             yield Difference(name=name, before=as_text(theirs[name]), after=as_text(ours[name]))
 

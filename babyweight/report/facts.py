@@ -137,10 +137,11 @@ class _Records:
 
     def summary(self, ledger: Ledger) -> RunSummary:
         manifest, (outcome, reason) = self.manifest, self._outcome(ledger)
+        source = manifest.source or "an unknown source"
         return RunSummary(
             run=self.folder.name,
             as_of=manifest.as_of,
-            source=(manifest.source or "an unknown source") + " (synthetic)" * manifest.synthetic,
+            source=f"{source} (synthetic)" if manifest.synthetic else source,
             synthetic=manifest.synthetic,
             outcome=outcome,
             reason=with_whole_bands(reason, manifest.problem),
@@ -175,20 +176,15 @@ def history(home: Home, limit: int) -> History:
 
 
 def status(platform: Platform) -> Status:
-    home, ledger, traffic = (
-        platform.home,
-        Ledger.readable(platform.home),
-        platform.endpoint.traffic(),
-    )
-    live, runs = ledger.live(traffic), home.runs()
+    home = platform.home
+    ledger, traffic = Ledger.readable(home), platform.endpoint.traffic()
+    live, runs, rollback = ledger.live(traffic), home.runs(), ledger.unfinished_rollback
     return Status(
         live=live,
         traffic=traffic,
         switching=ledger.restore is not None,
         hold=ledger.hold,
-        rollback_unfinished=bool(
-            (unfinished := ledger.unfinished_rollback) and unfinished.run != live
-        ),
+        rollback_unfinished=bool(rollback and rollback.run != live),
         rollback_target=ledger.rollback_target(live),
         standby=ledger.on_standby(traffic),
         live_run=summary(home, live, ledger) if live in runs else None,

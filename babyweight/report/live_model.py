@@ -31,17 +31,13 @@ def live_model_facts(platform: Platform) -> LiveModel | None:
         return None
     event = next((event for event in reversed(ledger.events) if event.run == live), None)
     scores = Evaluated.salvage(home.run(live)) or Evaluated.salvage(home.spare(live))
-    facts = {
+    facts: dict[str, object] = {
         "run": live,
         "model": str(home.registered(live)),
         "report": str(home.run(live) / REPORT),
     }
-    change = (
-        event.model_dump(include={"action", "by", "replaced"}) | {"since": event.at}
-        if event
-        else {}
-    )
-    errors = (
-        scores.overall.model_dump(include={"mae", "bias"}) | {"rmse": scores.rmse} if scores else {}
-    )
-    return LiveModel.model_validate(facts | change | errors)
+    if event:
+        facts |= event.model_dump(include={"action", "by", "replaced"}) | {"since": event.at}
+    if scores:
+        facts |= scores.overall.model_dump(include={"mae", "bias"}) | {"rmse": scores.rmse}
+    return LiveModel.model_validate(facts)

@@ -62,7 +62,9 @@ class Overview:
         """The earliest release that the live model descends from, and their ratio of RMSEs."""
         links = {line.run: link_to(line.compared_with, line.errors) for line in self.lines}
         ever_live = self.ledger.runs_ever_live
-        for line in self.charted if self.live else ():
+        if not self.live:
+            return None
+        for line in self.charted:
             if line.run == self.now.run:
                 break
             if line.run in ever_live and (

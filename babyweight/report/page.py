@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from babyweight.errors import StoppedError, explained
+from babyweight.errors import explain_or_raise
 from babyweight.report.addresses import OVERVIEW, links_in
 from babyweight.report.overview import Overview
 from babyweight.report.render import GENERATOR, overview_page, report_page
@@ -66,8 +66,8 @@ def _outdated(overview: Overview) -> Iterator[str]:
     events = overview.ledger.events
     yield from (line.run for line in overview.lines[:_RECENT_REPORTS])
     # A teardown names no run: it ends the service of the one that an earlier event names.
-    for event in [event for event in events if event.run][-1:]:
-        yield from filter(None, (event.run, event.replaced))
+    if changes := [event for event in events if event.run]:
+        yield from filter(None, (changes[-1].run, changes[-1].replaced))
     if events and events[-1].action == Action.RESUMED:
         yield from (line.run for line in overview.lines if line.outcome == Outcome.HELD)
 
@@ -92,6 +92,4 @@ def _only_a_page(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, StoppedError) or not (cause := explained(error)):
-            raise
-        log.warning("%s could not be updated: %s", name, cause)
+        log.warning("%s could not be updated: %s", name, explain_or_raise(error))

@@ -60,7 +60,8 @@ class Story:
 def in_brief(run: RunFacts) -> str:
     """Why a run released no model, in a sentence."""
     if failures := Story.of(run).failures:
-        return failures[0][0] + f" And {len(failures) - 1} more." * (len(failures) > 1)
+        (first, _), *others = failures
+        return f"{first} And {len(others)} more." if others else first
     if run.outcome == Outcome.RELEASED:
         return ""
     return _account(run, has_failures=False).partition(". ")[0].removesuffix(".") + "."
@@ -101,7 +102,9 @@ def _against_the_other(run: RunFacts) -> str:
     share = change.value / (scores.rmse - change.value or 1)
     size = f"{abs(share):.2%} {'above' if share > 0 else 'below'}" if share else "equal to"
     moved = f" {scores.split_moved}, which flattered that run." if scores.split_moved else ""
-    other = f"run {scores.compared_with}" + ", which had no intervals" * scores.adds_intervals
+    other = f"run {scores.compared_with}"
+    if scores.adds_intervals:
+        other += ", which had no intervals"
     return f"On the same rows, its RMSE was {size} that of {other}.{moved}"
 
 

@@ -6,6 +6,7 @@ ours to replace or delete only if that record lists it.
 
 import json
 import re
+import uuid
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,12 +17,14 @@ from pydantic import Field
 from upath import UPath
 
 from babyweight.errors import UserError
+from babyweight.runs.home import SCRATCH
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.model import Trained
 from babyweight.runs.records.stored import Record
 from babyweight.storage import (
     file_sizes,
     generation_of,
+    make_folder,
     move,
     real_location,
     remove_files,
@@ -65,9 +68,9 @@ def listed_by_steps(folder: UPath) -> set[str]:
 
 
 def refuse_replacing_inputs(output: UPath, replaces: Sequence[str], inputs: Iterable[str]) -> None:
-    doomed = {real_location(str(output / name)) for name in _within(owned_files(output), replaces)}
-    for location in doomed.intersection(map(real_location, inputs)) if doomed else ():
-        raise UserError(f"The output would replace the input {location}.")
+    earlier = {real_location(str(output / name)) for name in _within(owned_files(output), replaces)}
+    if earlier and (both := earlier.intersection(map(real_location, inputs))):
+        raise UserError(f"The output would replace the input {min(both)}.")
 
 
 def publish(draft: UPath, output: UPath, replaces: Sequence[str]) -> None:
@@ -88,6 +91,13 @@ def publish(draft: UPath, output: UPath, replaces: Sequence[str]) -> None:
     Outputs(files=sorted(set(record.files) - set(record.stale)), job=record.job).save(output)
 
 
+def new_scratch(output: UPath) -> UPath:
+    """A folder of one job's own. Its output waits there, in `DRAFT`."""
+    scratch = output / f"{SCRATCH}{uuid.uuid4().hex[:8]}"
+    make_folder(scratch)
+    return scratch
+
+
 def _begin(job: str, new: set[str], output: UPath, replaces: Sequence[str]) -> Outputs | None:
     """Remove the earlier job's step record and put the new files on ours, unless that is done."""
     needed = sorted(new | _folders_of(new))
@@ -101,9 +111,9 @@ def _begin(job: str, new: set[str], output: UPath, replaces: Sequence[str]) -> O
     if not new:
         return None
     owned = set(record.files) if record else listed_by_steps(output)
-    for name in sorted(found - owned):
+    if foreign := found - owned:
         raise UserError(
-            f"{output / name} is not on record as written by babyweight, so it is not "
+            f"{output / min(foreign)} is not on record as written by babyweight, so it is not "
             "replaced. Move it away, or choose another output."
         )
     if owned and not record:  # Only the step records list them, and one is about to go.

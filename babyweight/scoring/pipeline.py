@@ -18,6 +18,7 @@ from upath import UPath
 
 from babyweight.errors import BabyweightError
 from babyweight.export.saved_model import SavedModel
+from babyweight.feed.file_changes import changed_files
 from babyweight.preprocessing.runner import pipeline_options, run_pipeline
 from babyweight.runs.home import MODEL
 from babyweight.runs.records.batch_scoring import Scored, ScoringManifest
@@ -28,7 +29,6 @@ from babyweight.scoring.reading import InputReader
 from babyweight.scoring.task import Task
 from babyweight.scoring.writing import write_predictions
 from babyweight.settings import Settings
-from babyweight.sources.catalog import open_source
 from babyweight.sources.part import Part
 from babyweight.storage import write_atomically
 
@@ -82,10 +82,9 @@ class _Joiner:
     folder: UPath
 
     def publish(self, parts: list[ScoredPart], scratch: UPath) -> None:
-        for location, checksum in self.checksums.items():
-            # Its parts may then be of two versions of it. A table is read as of one moment.
-            if open_source(location).files() != {location: checksum}:
-                raise BabyweightError(f"{location} changed while it was being scored.")
+        # A file's parts may then be of two versions of it. A table is read as of one moment.
+        if changed := changed_files(self.checksums):
+            raise BabyweightError(f"{changed[0]} changed while it was being scored.")
         paths = (scratch / name for _, names in sorted(parts) for name in names)
         batches = (ScoredBatch.load(io.BytesIO(path.read_bytes())) for path in paths)
         with open_output(self.output, self.project).writing() as out:

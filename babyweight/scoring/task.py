@@ -44,7 +44,7 @@ class Task:
 
     @property
     def answer_columns(self) -> list[str]:
-        return [*self.outputs, ERROR, *[MODEL_RUN] * self.run_column]
+        return [*self.outputs, ERROR, MODEL_RUN] if self.run_column else [*self.outputs, ERROR]
 
     @property
     def kept_columns(self) -> dict[str, str]:

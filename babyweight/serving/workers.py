@@ -11,7 +11,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from babyweight.errors import BabyweightError, explained
+from babyweight.errors import BabyweightError, explain_or_raise
 
 Work = Callable[[socket.socket, Callable[[], None]], None]
 """Serves on a socket until SIGTERM. It calls the function once it can answer."""
@@ -91,9 +91,7 @@ class _Workers:
         try:
             self._work(listener, lambda: outcome.send(None))
         except Exception as error:
-            if not (cause := explained(error)):
-                raise
-            outcome.send(str(cause))
+            outcome.send(str(explain_or_raise(error)))
             sys.exit(1)
 
     def _end_with_parent(self) -> None:

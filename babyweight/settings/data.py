@@ -11,6 +11,7 @@ from babyweight.dates import read_date
 from babyweight.settings.group import Count, Group
 
 SAMPLE = "sample"
+_NO_EFFECT_ON_READING = {"data_size", "debug", "leave_out", "window_days", "declarations", "module"}
 
 
 class DataSettings(Group, frozen=True):
@@ -70,3 +71,9 @@ class DataSettings(Group, frozen=True):
         if self.window_days and not self.date_column:
             raise ValueError("window_days needs date_column")
         return self
+
+
+def read_alike(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Whether two runs' settings read a source in the same way, and so continue one feed."""
+    keys = DataSettings.model_fields.keys() - _NO_EFFECT_ON_READING
+    return all(one.get(key) == other.get(key) for key in keys)

@@ -100,13 +100,15 @@ def load_settings(file: SettingsFile | None = None, /, **overrides: Any) -> Sett
 
 
 def _mistake(error: Any) -> str:
-    wants_json = error["type"] in ("dict_type", "tuple_type") and isinstance(error["input"], str)
-    return (
+    message = (
         " ".join([*map(str, error["loc"]), error["msg"].removeprefix("Value error, ")])
         .replace(" Input should", " should")
         .replace(" String should", " should")
         .replace("Extra inputs are not permitted", "is not a setting")
-    ) + " (in a variable, lists and tables are written as JSON)" * wants_json
+    )
+    if error["type"] in ("dict_type", "tuple_type") and isinstance(error["input"], str):
+        message += " (in a variable, lists and tables are written as JSON)"
+    return message
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

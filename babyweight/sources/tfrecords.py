@@ -1,8 +1,10 @@
-"""TFRecords of Examples or SequenceExamples. A feature of one value a row is a plain column."""
+"""TFRecords of Examples or SequenceExamples. A feature of one value a row is a plain column.
+
+The decoder is not in `tfx_bsl.public`, but no other tells an empty list from an absent one.
+"""
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +17,7 @@ _BATCH_RECORDS = 50_000
 
 
 def parts(file: DataFile, request: Request) -> list[Part]:
-    for first in islice(_tables(file), 1):
+    if (first := next(_tables(file), None)) is not None:
         request.check(file.location, first.column_names, records=True)
     return [partial(_read, file, request)]
 

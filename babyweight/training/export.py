@@ -116,7 +116,9 @@ def _checked_label(
 
 
 def _checked_date(feature: Date, texts: tf.Tensor) -> tf.Tensor:
-    pattern = f"({_DAY}{_TIME * feature.with_time}){'?' * feature.nullable}"
+    pattern = _DAY + _TIME if feature.with_time else _DAY
+    if feature.nullable:
+        pattern = f"({pattern})?"
     return _asserted(_rule(feature), tf.strings.regex_full_match(texts, pattern), texts)
 
 

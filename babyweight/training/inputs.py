@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -71,17 +72,19 @@ class Statistics:
 def categoricals(transform: tft.TFTransformOutput, problem: Problem) -> list[Categorical]:
     spec = transform.transformed_feature_spec()
     sizes = {n: _size(transform, n) for n in sorted(spec) if not spec[n].dtype.is_floating}
-    for name in (name for cross in problem.crosses for name in cross if name not in sizes):
-        raise UserError(f"crosses names {name}, which is not a category from preprocessing_fn.")
+    for name in chain.from_iterable(problem.crosses):
+        if name not in sizes:
+            raise UserError(f"crosses names {name}, which is not a category from preprocessing_fn.")
     found = [
         Categorical(names, tuple(sizes[name] for name in names))
         for names in (*((name,) for name in sizes), *problem.crosses)
     ]
-    for too_large in (one for one in found if one.size > MAX_LABELS + 1):  # One is for unseen.
-        raise UserError(
-            f"{' crossed with '.join(too_large.names)} has over {MAX_LABELS:,} labels. "
-            "Leave it out, or hash it with tft.hash_strings."
-        )
+    for category in found:
+        if category.size > MAX_LABELS + 1:  # One place is for unseen labels.
+            raise UserError(
+                f"{' crossed with '.join(category.names)} has over {MAX_LABELS:,} labels. "
+                "Leave it out, or hash it with tft.hash_strings."
+            )
     return found
 
 

@@ -1,7 +1,6 @@
 """The training step."""
 
 import tempfile
-import uuid
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +14,11 @@ from babyweight.runs.home import (
     DRAFT,
     MODEL,
     PROBE,
-    SCRATCH,
     TRANSFORM,
     files_under,
     load_complete,
 )
-from babyweight.runs.outputs import publish
+from babyweight.runs.outputs import new_scratch, publish
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.model import Trained, Trial
 from babyweight.settings.training import TrainingSettings
@@ -88,7 +86,7 @@ def _best_fit(
 
 
 def _publish(trained: Trained, model: UPath, output: UPath) -> None:
-    scratch = output / f"{SCRATCH}{uuid.uuid4().hex[:8]}"
+    scratch = new_scratch(output)
     try:
         copy_folder(model, scratch / DRAFT / MODEL)
         trained.save(scratch / DRAFT)

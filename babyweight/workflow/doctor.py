@@ -80,6 +80,7 @@ def _read_records(home: Home) -> None:
 def _check_model(home: Home, run: str | None) -> None:
     found = faults(home, run) if run else ()
     damage = [fault for fault in found if not home.relative(fault.path).startswith(SPARES)]
-    for fault in sorted(damage, key=lambda fault: fault.good_content is not None):
+    if damage:
+        fault = min(damage, key=lambda fault: fault.good_content is not None)
         remedy = "No copy is known to be good." if fault.good_content is None else _REPAIRABLE
         raise UserError(f"{fault.path} is missing or damaged. {remedy}")

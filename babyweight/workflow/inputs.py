@@ -18,8 +18,7 @@ from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.run import Manifest
 from babyweight.settings import Settings
 from babyweight.settings.checks import CheckSettings
-from babyweight.settings.data import DataSettings
-from babyweight.settings.reading import read_alike
+from babyweight.settings.data import DataSettings, read_alike
 from babyweight.settings.training import TrainingSettings
 from babyweight.sources.catalog import Source, is_synthetic, open_source
 from babyweight.storage import write_atomically

@@ -4,7 +4,6 @@ import hashlib
 import json
 from datetime import UTC, datetime
 
-from babyweight.errors import UserError
 from babyweight.runs.home import RUN_ID, Home
 from babyweight.runs.records.run import Manifest
 
@@ -23,10 +22,8 @@ def new_name(key: str, date: datetime) -> str:
 def find_run(home: Home, name: str) -> str:
     """The run that a person means, by its own name or by Airflow's run id."""
     name = name.strip()
-    found = name if RUN_ID.fullmatch(name) else _run_of(home, name, home.runs())
-    if not found:
-        raise UserError(f"{name!r} is not a run. `babyweight history` lists them.")
-    return found
+    found = None if RUN_ID.fullmatch(name) else _run_of(home, name, home.runs())
+    return home.run(found or name).name  # Refuses a name that cannot be a run's.
 
 
 def digest(*values: object) -> str:

@@ -14,7 +14,7 @@ from typing import Self
 from upath import UPath
 
 from babyweight.code_version import code_version
-from babyweight.errors import STOPPED, DamageError, UserError
+from babyweight.errors import STOPPED, DamageError, NoLiveModelError, UserError
 from babyweight.platforms.interface import JobState, JobStep, Platform, Resource
 from babyweight.release.cleanup import is_abandoned
 from babyweight.release.rollout import live_run
@@ -73,7 +73,7 @@ class Scoring:
         if earlier:
             self.finish()
         if not (live := live_run(self.platform)):
-            raise UserError(f"No model is live in {self.platform.home.folder}.")
+            raise NoLiveModelError(self.platform.home.folder)
         self._copy_model(live)
         ScoringManifest(
             started=started,

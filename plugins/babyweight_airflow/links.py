@@ -3,9 +3,8 @@
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
-from airflow.configuration import conf
-from airflow.sdk import BaseOperatorLink
-from airflow.sdk.execution_time.xcom import XCom
+from airflow.providers.common.compat.sdk import XCom
+from airflow.sdk import BaseOperatorLink, conf
 
 from babyweight.report.addresses import browser_url
 from babyweight.runs.home import REPORT

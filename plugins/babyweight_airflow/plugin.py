@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import conf
 
 from babyweight_airflow.links import OVERVIEW, REPORTS_PATH, page_path
 from babyweight_airflow.problems import problems_in

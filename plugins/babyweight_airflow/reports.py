@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from airflow.api_fastapi.core_api.security import requires_access_dag
-from airflow.configuration import conf
+from airflow.sdk import conf
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from babyweight.errors import UserError, explained
+from babyweight.errors import UserError, explain_or_raise
 from babyweight.report.overview import Overview
 from babyweight.report.render import notice_page, overview_page, report_page
 from babyweight.runs.home import RUN_ID, Home
@@ -42,9 +42,7 @@ def page(dag_id: str, name: str) -> HTMLResponse:
             return HTMLResponse(overview_page(Overview.of(home), _beside))
         return HTMLResponse(report_page(home, _run_on_record(home, name), _beside))
     except Exception as error:
-        if not (cause := explained(error)):
-            raise
-        raise HTTPException(503, str(cause)) from None
+        raise HTTPException(503, str(explain_or_raise(error))) from None
 
 
 @app.exception_handler(HTTPException)

@@ -6,13 +6,13 @@ import re
 from google.cloud import dataflow_v1beta3 as api
 from upath import UPath
 
-from babyweight.errors import user_error_in
 from babyweight.platforms.gcp.clients import ONCE, REPEATABLE, Clients
 from babyweight.platforms.gcp.names import CONSOLE, Names
 from babyweight.platforms.interface import Job, JobState, JobStep
 from babyweight.runs.home import DATAFLOW, LAUNCHER_LOG, RUN_ID, SCORING_ID, TEMPLATE, Home
 from babyweight.settings import Settings
 from babyweight.storage import read_if_there, write_atomically
+from babyweight.worker_errors import user_error_in
 
 # Any other state is not final. That includes STOPPED, which means "not yet started".
 _FINAL_STATES = {

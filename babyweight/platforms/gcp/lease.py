@@ -9,7 +9,7 @@ from typing import Any
 
 from google.api_core import exceptions
 
-from babyweight.errors import BabyweightError
+from babyweight.errors import BabyweightError, LockTimeoutError
 from babyweight.platforms.interface import LOCK_WAIT_SECONDS
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def _acquire(bucket: Any, name: str, seconds: float) -> Any:
             if _write(blob, generation):
                 return blob
         time.sleep(seconds / 20)
-    raise BabyweightError("Another release or rollback is still under way.")
+    raise LockTimeoutError
 
 
 def _write(blob: Any, expected_generation: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from google.api_core import exceptions
 
-from babyweight.errors import BabyweightError, UserError, user_error_in
+from babyweight.errors import BabyweightError, UserError
 from babyweight.platforms.gcp.clients import TRANSIENT_ERRORS, Clients
 from babyweight.platforms.gcp.custom_jobs import CustomJobs
 from babyweight.platforms.gcp.dataflow import DataflowJobs
@@ -19,11 +19,12 @@ from babyweight.platforms.gcp.inspections import inspections
 from babyweight.platforms.gcp.lease import lease
 from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.registry import ModelRegistry
-from babyweight.platforms.interface import Inspection, Job, JobState, JobStep, Resource
+from babyweight.platforms.interface import Inspection, Job, JobState, JobStep, Resource, Telemetry
 from babyweight.runs.home import Home
 from babyweight.runs.records.run import JobError, JobRecord
 from babyweight.settings import Settings
 from babyweight.storage import locate
+from babyweight.worker_errors import user_error_in
 
 Service = DataflowJobs | CustomJobs
 
@@ -43,6 +44,11 @@ class GoogleCloud:
         self.endpoint = VertexEndpoint(settings, clients, self._registry)
         self._dataflow = DataflowJobs(settings, clients, self.home)
         self._custom_jobs = CustomJobs(settings, clients, self.home)
+
+    def telemetry(self) -> Telemetry:
+        from babyweight.platforms.gcp.telemetry import VertexTelemetry  # Slow to import.
+
+        return VertexTelemetry(self.settings, self.credentials, self.endpoint)
 
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         on_dataflow = step in (JobStep.PREPROCESS, JobStep.SCORE)

@@ -8,14 +8,14 @@ import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import cast
+from typing import Any
 
 from babyweight.errors import BabyweightError
 from babyweight.platforms.gcp.endpoint import VertexEndpoint
 from babyweight.platforms.gcp.metrics import count_responses
-from babyweight.platforms.interface import Ask, Platform
-from babyweight.platforms.telemetry import Responses
+from babyweight.platforms.interface import Ask, Responses
 from babyweight.runs.records.monitoring import LOG_PREFIX, RequestCounts
+from babyweight.settings import Settings
 from babyweight.storage import file_sizes, locate
 
 ROUTED_LOG = "aiplatform.googleapis.com/prediction_container"
@@ -25,10 +25,10 @@ _PROBES_AN_HOUR = 200
 
 
 class VertexTelemetry:
-    def __init__(self, platform: Platform) -> None:
-        self._settings = platform.settings
-        self._credentials = platform.credentials
-        self._endpoint = cast(VertexEndpoint, platform.endpoint)
+    def __init__(self, settings: Settings, credentials: Any, endpoint: VertexEndpoint) -> None:
+        self._settings = settings
+        self._credentials = credentials
+        self._endpoint = endpoint
 
     def connect_as_caller(self) -> AbstractContextManager[Ask]:
         return self._endpoint.connect(retrying=False)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from babyweight.errors import BabyweightError, UserError
+from babyweight.errors import LockTimeoutError, UserError
 from babyweight.platforms.interface import (
     LOCK_WAIT_SECONDS,
     Inspection,
@@ -17,6 +17,7 @@ from babyweight.platforms.interface import (
 from babyweight.platforms.local.endpoint import FolderEndpoint
 from babyweight.platforms.local.jobs import cancel_jobs, run_job
 from babyweight.platforms.local.launcher import Launcher
+from babyweight.platforms.local.telemetry import LocalTelemetry
 from babyweight.runs.deletion import delete_scratch
 from babyweight.runs.home import Home
 from babyweight.runs.records.run import LocalEndpoint
@@ -32,6 +33,9 @@ class ThisMachine:
         self.home = Home(locate(settings.home_or_default))
         self._launcher = Launcher(settings.python)
         self.endpoint = FolderEndpoint(self.home, self._launcher)
+
+    def telemetry(self) -> LocalTelemetry:
+        return LocalTelemetry(self.home, self.settings.endpoint_url)
 
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         """Run the job to its end."""
@@ -58,7 +62,7 @@ class ThisMachine:
         try:
             held = filelock.FileLock(str(self.home.lock)).acquire(LOCK_WAIT_SECONDS)
         except filelock.Timeout:
-            raise BabyweightError("Another release or rollback is still under way.") from None
+            raise LockTimeoutError from None
         with held:
             yield lambda: None  # The system holds it for as long as this process lives.
 

@@ -7,9 +7,8 @@ from datetime import datetime
 from urllib.parse import urlsplit
 
 from babyweight.errors import BabyweightError
-from babyweight.platforms.interface import Ask
+from babyweight.platforms.interface import Ask, Responses
 from babyweight.platforms.local.http_client import connect_to
-from babyweight.platforms.telemetry import Responses
 from babyweight.runs.home import Home
 from babyweight.runs.records.monitoring import COUNTS, RequestCounts, Servers, time_prefix
 

@@ -8,26 +8,24 @@ from functools import partial
 import apache_beam as beam
 import pyarrow as pa
 import tensorflow_transform.beam as tft_beam
-from apache_beam.pvalue import AsList
 from tensorflow_metadata.proto.v0.schema_pb2 import Schema
 from tfx_bsl.public.tfxio import RecordBatchToExamplesEncoder
 from upath import UPath
 
 from babyweight.errors import UserError
-from babyweight.preprocessing.outputs import analyze_and_save, write_bytes
+from babyweight.preprocessing.outputs import analyze_and_save, publish_draft, write_bytes
 from babyweight.preprocessing.runner import pipeline_options, run_pipeline
 from babyweight.preprocessing.standalone.batches import record_batch
 from babyweight.preprocessing.standalone.inputs import Inputs
 from babyweight.preprocessing.standalone.memory import InMemory
 from babyweight.preprocessing.standalone.tracing import PreprocessingFn
 from babyweight.preprocessing.tfrecords import encode_examples, encode_scalars
-from babyweight.preprocessing.user_module import blaming_the_rows, first_line
+from babyweight.preprocessing.user_module import first_line
 from babyweight.runs.home import DRAFT, TRANSFORM, TRANSFORMED
-from babyweight.runs.outputs import publish, refuse_replacing_inputs
+from babyweight.runs.outputs import refuse_replacing_inputs
 from babyweight.runs.records.data import Preprocessed
 from babyweight.sources.catalog import Source
 from babyweight.sources.part import Part
-from babyweight.storage import remove
 
 _BATCH_ROWS = 50_000
 
@@ -55,8 +53,7 @@ def run(
 ) -> None:
     refuse_replacing_inputs(output, how.replaces, source.locations())
     options = pipeline_options(beam_arguments, output)
-    with blaming_the_rows():
-        run_pipeline(partial(_build, how, parts, inputs, output), output, options)
+    run_pipeline(partial(_build, how, parts, inputs, output), output, options)
 
 
 def _build(
@@ -94,7 +91,7 @@ def _build(
     records = transformed | beam.Keys() | "Encode" >> beam.FlatMap(_encode, metadata.schema)
     written.append(records | write_bytes(draft / TRANSFORMED / "part", ".tfrecords"))
     start = pipeline | "Start publishing" >> beam.Create([None], reshuffle=False)
-    start | "Publish" >> beam.Map(_publish, scratch, output, how.replaces, *map(AsList, written))
+    start | publish_draft(scratch, output, how.replaces, *written)
 
 
 def _stage(numbered: tuple[int, Part], inputs: Inputs, scratch: UPath) -> Iterator[UPath]:
@@ -118,10 +115,3 @@ def _encode(rows: pa.RecordBatch, schema: Schema) -> Iterator[bytes]:
     if all(feature.HasField("shape") and not feature.shape.dim for feature in schema.feature):
         return encode_scalars({name: rows[name].flatten() for name in rows.schema.names})
     return encode_examples(RecordBatchToExamplesEncoder(schema).encode(rows))
-
-
-def _publish(
-    _: None, scratch: UPath, output: UPath, replaces: Sequence[str], *written: object
-) -> None:
-    publish(scratch / DRAFT, output, replaces)
-    remove(scratch)

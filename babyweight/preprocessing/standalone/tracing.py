@@ -1,6 +1,5 @@
 """What a function needs and gives, found by tracing it before the job reads its rows."""
 
-import math
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,7 +12,6 @@ from upath import UPath
 
 from babyweight.errors import UserError
 from babyweight.preprocessing.standalone.inputs import Inputs
-from babyweight.preprocessing.standalone.vocabularies import counting_within_batches
 from babyweight.preprocessing.user_module import blaming, file_of, first_line
 from babyweight.sources.part import plain_name
 
@@ -52,10 +50,8 @@ def trace(function: PreprocessingFn, inputs: Inputs) -> Trace:
     types, file, advice = inputs.types(), file_of(function), f"(its inputs are {inputs})"
 
     def checked(tensors: Any) -> dict[str, Any]:
-        with blaming(file, advice), counting_within_batches():
-            outputs = _storable(function(_ByPlainName(tensors)))
-        _ignore_nan_in_ranges()
-        return outputs
+        with blaming(file, advice):
+            return _storable(function(_ByPlainName(tensors)))
 
     def inspected(tensors: Any) -> dict[str, Any]:
         # A lookup table is named after its scope, and would clash with an earlier function's.
@@ -70,18 +66,6 @@ def trace(function: PreprocessingFn, inputs: Inputs) -> Trace:
     except (TypeError, ValueError) as error:
         raise UserError(f"{file}: {first_line(error)}") from error
     return Trace(checked, sorted(used or types))
-
-
-def _ignore_nan_in_ranges() -> None:
-    """Make the tft.min and tft.max of the graph being traced pass over NaN, as tft.mean does.
-
-    Otherwise one NaN becomes the range, and tft.scale_to_0_1 silently gives a sigmoid.
-    """
-    for op in tf.compat.v1.get_default_graph().get_operations():
-        if op.type == "Max" and "min_and_max" in op.name and op.inputs[0].dtype.is_floating:
-            values = op.inputs[0]
-            lowest = tf.constant(-math.inf, values.dtype)
-            op._update_input(0, tf.where(tf.math.is_nan(values), lowest, values))
 
 
 def _storable(outputs: Any) -> dict[str, Any]:

@@ -118,6 +118,11 @@ class Preprocessed(StepRecord):
         """The usable rows that `data_size` left out."""
         return self.rows.usable - self.train_rows - self.eval_rows
 
+    @property
+    def expected_to_shift(self) -> list[str]:
+        """The columns that have one value in each span, such as the month."""
+        return self.feed.constant_columns if self.feed and len(self.feed.spans) > 1 else []
+
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
         return with_default_problem(stored)

@@ -42,6 +42,10 @@ class Trained(StepRecord):
     trials: list[Trial] = Field(default_factory=list)
     """What tuning tried, in order. The model is that of the `chosen` trial."""
 
+    @property
+    def best_trial(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.chosen), None)
+
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
         return stored | {"mean_target": stored["mean_weight"]}
