@@ -104,7 +104,8 @@ QUICK := test_architecture.py test_settings.py data sources dags/test_bundle.py 
 	evaluation/test_evaluate.py evaluation/test_validate.py scoring/test_rows.py \
 	scoring/test_outputs.py monitoring/test_inputs.py monitoring/test_source.py \
 	runs/test_stored_formats.py release/test_gate.py release/test_canary.py release/test_report.py \
-	release/test_data_checks.py release/test_keep_runs.py
+	release/test_data_checks.py release/test_keep_runs.py evaluation/test_compatibility.py \
+	runs/test_ledger.py
 
 test-quick: install ## Run the tests of the data, the model and the gate, in under two minutes
 	$(PYTEST) $(addprefix tests/,$(QUICK)) -k "not gcp"

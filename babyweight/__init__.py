@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # TensorFlow reads these once, when it is imported. tf.Transform works with Keras 2 only, and
 # oneDNN makes a row's prediction depend on the batch it is in.

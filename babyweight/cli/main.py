@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,6 +20,7 @@ from babyweight.cli import (
     serve_command,
     transform_command,
 )
+from babyweight.code_version import code_version
 from babyweight.errors import explain_or_raise
 
 _TERMINATED = 128 + signal.SIGTERM
@@ -42,6 +44,21 @@ for commands in (
     feed_commands,
 ):
     app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(code_version())
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

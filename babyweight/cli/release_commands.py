@@ -61,7 +61,7 @@ def explain(
     from babyweight.workflow.naming import find_run
 
     place = _looking(home).home
-    run = find_run(place, run) if run else next(iter(place.runs()), None)
+    run = find_run(place, run) if run else next(iter(place.recent_runs()), None)
     if not run:
         raise UserError(f"{place.folder} has no runs yet.")
     show(facts.run_facts(place, run), as_json)

@@ -54,7 +54,8 @@ class SavedModel(Scorer):
                 self.signature = self.signatures[SIGNATURE]
             except Exception as error:  # A damaged file can raise nearly anything.
                 cause = cause_of(error)
-                raise UserError(f"The model at {location} does not load: {cause}") from None
+                message = f"The model at {location} does not load, and may be damaged: {cause}"
+                raise UserError(message) from None
 
     def _compute(self, columns: Mapping[str, Any], parameters: Parameters) -> Sequence[np.ndarray]:
         if not parameters:

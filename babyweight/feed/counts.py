@@ -47,7 +47,8 @@ def duplicates(
         value = f"the same rows as {copies[0]}"
         yield Check(name="Duplicates", passed=False, value=value, limit="none")
         return
-    peers = [s for n, s in ({**spans, **history}).items() if n != name and s.rows > 1]
+    # A span with no digest stands for a run of format 1, which counted no duplicates.
+    peers = [s for n, s in {**spans, **history}.items() if n != name and s.rows > 1 and s.digest]
     if not peers:
         return
     pairs = sum(peer.equal_within for peer in peers) + 2
@@ -64,7 +65,7 @@ def duplicates(
         limit = _DUPLICATES + (1 + _DUPLICATES_OF_CHANCE) * usual + DEVIATIONS * noise
         if found > limit:
             yield Check(
-                name=f"Duplicates {where}, for each row",
+                name=f"Duplicates per row {where}",
                 passed=False,
                 value=f"{found:.2f}, usually {usual:.2f}",
                 limit=f"at most {limit:.2f}",

@@ -44,10 +44,11 @@ class Accuracy:
         by_chance = DEVIATIONS * max(squares.standard_error, usual_noise)
         most = math.sqrt(usual.challenger.mean + by_chance) * math.exp(ERROR_TOLERANCE)
         rmse = math.sqrt(squares.mean)
+        now, before = target.amount(rmse, 3), target.amount(usual_rmse, 3)
         yield Check(
             name=f"RMSE for {target.name}",
             passed=rmse <= most,
-            value=f"{target.amount(rmse, 3)} on {rows:,} rows, from {target.amount(usual_rmse, 3)}",
+            value=f"{now} on {rows:,} rows, usually {before}",
             limit=f"at most {target.amount(most, 3)}",
         )
         bias = found["errors"].estimate()
@@ -67,6 +68,6 @@ class Accuracy:
         yield Check(
             name=f"Coverage of the {CHECKED_INTERVAL:.0%} interval",
             passed=abs(coverage - usual.coverage.mean) <= most,
-            value=f"{coverage:.1%}, from {usual.coverage.mean:.1%}",
+            value=f"{coverage:.1%}, usually {usual.coverage.mean:.1%}",
             limit=f"within {most * 100:.1f} points",
         )

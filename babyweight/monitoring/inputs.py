@@ -51,7 +51,7 @@ def check_share(name: str, count: int, total: int, allowed: float, detail: str =
         name=name,
         passed=count <= max(by_chance, _FEW),
         value=f"{count:,} of {total:,}{detail}",
-        limit=f"at most {allowed:.0%}, or what chance explains",
+        limit=f"{allowed:.0%} beyond chance, or {_FEW}",
     )
 
 

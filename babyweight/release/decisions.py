@@ -92,7 +92,7 @@ def promote(platform: Platform, run: str | None, reason: str, by: str) -> str:
 
 def _latest_candidate(home: Home, live: str | None) -> str:
     """The latest run that was evaluated, unless deploying it is not a thing to do by accident."""
-    run = next((run for run in home.runs() if Evaluated.is_in(home.run(run))), None)
+    run = next((run for run in home.recent_runs() if Evaluated.is_in(home.run(run))), None)
     if not run:
         raise UserError(_NOT_EVALUATED)
     if run == live:

@@ -29,7 +29,7 @@ class Interval:
 
     def show(self, target: Target) -> str:
         value, low, high = (target.amount(x, 3, "+") for x in (self.value, self.low, self.high))
-        return f"{value}, from {low} to {high}"
+        return f"{value}, likely {low} to {high}"
 
 
 def rmse_interval(squared_error: Estimate, confidence: float) -> Interval:
@@ -86,7 +86,7 @@ def _decide(
         )
     change = change_from_live(overall, settings.confidence)
     if change is None:
-        return Outcome.RELEASED, f"{summary}, and there is no earlier model to compare it with."
+        return Outcome.RELEASED, f"{summary}, and no comparable model is live."
     shown, worthwhile = change.show(target), settings.min_gain * scores.rmse
     if change.high < -worthwhile:
         return Outcome.RELEASED, f"{summary}, clearly better than the live model's ({shown})."
@@ -94,8 +94,10 @@ def _decide(
     if change.value < 0 and (live_age >= settings.max_age_days or scores.adds_intervals):
         old = "which has no intervals" if scores.adds_intervals else f"which is {live_age} days old"
         return Outcome.RELEASED, f"{summary}, lower than that of the live model, {old} ({shown})."
-    gain = f"the {target.amount(worthwhile, 2)} that is worth a deployment"
-    reason = f"{summary}, not clearly below the live model's by {gain} ({shown})."
+    reason = (
+        f"{summary}. It differs from the live model's by {shown}, "
+        f"and a release needs it clearly {target.amount(worthwhile, 2)} lower."
+    )
     if scores.adds_intervals:
         reason += " The live model has no intervals: `babyweight promote` deploys this one."
     return Outcome.TIED, reason
@@ -178,12 +180,15 @@ def _coverage_checks(scores: Evaluated, settings: CheckSettings) -> Iterator[Che
         margin += _standard_errors(confidence) * math.sqrt(variance)
         least = max(CHECKED_INTERVAL - margin, 0)
         most = 1 if is_slice else min(CHECKED_INTERVAL + margin, 1)
+        limit = f"from {least:.1%} to {most:.1%}"
+        if not least <= errors.coverage.mean <= most:
+            limit += ", give or take the targets at a bound"
         yield Check(
             name=f"{name} for {errors.name}" if is_slice else name,
             passed=(errors.coverage_at_most or 0) >= least
             and (errors.coverage_at_least or 0) <= most,
             value=f"{errors.coverage.mean:.1%}",
-            limit=f"from {least:.1%} to {most:.1%}, give or take the targets at a bound",
+            limit=limit,
         )
 
 

@@ -126,7 +126,8 @@ class Rollout:
         expected = Validated.load(self._home.run(run))
         target = self._home.manifest(run).problem.target
         share = self._platform.settings.canary_percent
-        log.info("Deploying %s%s", run, " as a canary" if beside else "")
+        verb = "Switching to the standby" if run in self._endpoint.traffic() else "Deploying"
+        log.info("%s %s%s", verb, run, " as a canary" if beside else "")
         self._endpoint.deploy(run)
         self._route({beside: 100 - share, run: share} if beside else {run: 100})
         with self._endpoint.connect(retrying=False) as ask:

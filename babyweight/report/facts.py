@@ -171,14 +171,14 @@ def _worded(check: Check, manifest: Manifest) -> Check:
 
 def history(home: Home, limit: int) -> History:
     ledger = Ledger.readable(home)
-    runs = [summary(home, run, ledger) for run in home.runs()[:limit]]
+    runs = [summary(home, run, ledger) for run in home.recent_runs()[:limit]]
     return History(runs=runs, events=ledger.events[::-1][:limit])
 
 
 def status(platform: Platform) -> Status:
     home = platform.home
     ledger, traffic = Ledger.readable(home), platform.endpoint.traffic()
-    live, runs, rollback = ledger.live(traffic), home.runs(), ledger.unfinished_rollback
+    live, runs, rollback = ledger.live(traffic), home.recent_runs(), ledger.unfinished_rollback
     return Status(
         live=live,
         traffic=traffic,

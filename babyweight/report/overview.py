@@ -49,6 +49,11 @@ class Overview:
         return next((line for line in self.lines if line.run == self.now.run), None)
 
     @property
+    def last(self) -> RunLine:
+        """As in `Home.recent_runs`."""
+        return max(self.lines, key=lambda line: (line.as_of.date(), line.started))
+
+    @property
     def last_read(self) -> RunLine | None:
         return next((line for line in self.lines if line.rows is not None), None)
 

@@ -96,7 +96,7 @@ def _account(run: RunFacts, has_failures: bool) -> str:
 def _against_the_other(run: RunFacts) -> str:
     scores = run.evaluation
     if scores and not scores.compared_with:
-        return "There was no earlier model to compare it with."
+        return "No comparable model was live."
     if not (scores and (change := change_from_live(scores.overall, run.limits.confidence))):
         return ""
     share = change.value / (scores.rmse - change.value or 1)

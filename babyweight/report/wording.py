@@ -26,6 +26,7 @@ _FAILURES = {
     r"Shift in (.+)": "The values of {0} had shifted from those that {other} learned from.",
     r"Age of the newest row": "New rows were overdue.",
     r"(.+?): Rows": "The number of rows in {0} was unusual.",
+    r"(.+?): Duplicates.*": "In {0}, rows were repeated.",
     r"(.+?): Share of (.+)": "In {0}, the share of {1} was unusual.",
     r"(.+?): (?:RMSE|Bias) of .+": "In {0}, the target did not follow the features as it used to.",
 }

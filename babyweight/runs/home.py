@@ -80,6 +80,13 @@ class Home:
         names = (manifest.parent.name for manifest in manifests)
         return sorted(filter(RUN_ID.fullmatch, names), reverse=True)
 
+    def recent_runs(self) -> list[str]:
+        """Like `runs`, but the latest day's by their start: a scheduled run is dated midnight."""
+        runs = self.runs()
+        last_day = [run for run in runs if run[:8] == runs[0][:8]]
+        last_day.sort(key=lambda run: self.describe(run).started, reverse=True)
+        return last_day + runs[len(last_day) :]
+
     def scorings(self) -> list[str]:
         folders = (self.folder / SCORINGS).glob("*")
         return sorted(filter(SCORING_ID.fullmatch, (folder.name for folder in folders)))

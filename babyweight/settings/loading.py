@@ -3,6 +3,7 @@
 import os
 import tomllib
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class _Variables(EnvSettingsSource):
             return value  # Validation then names this setting, and the others can still be read.
 
 
+_LOCATIONS = ("source", "home", "score_source", "score_output")
 _NOT_SHARED = {*DECIDING_KEYS, *ScoringSettings.model_fields, "home"}
 
 
@@ -65,17 +67,17 @@ class SettingsFile:
         values = values | self._beside(values, "declarations", "module")
         if self.problem:
             return self._of_one_problem(values, variables) | given
-        return _merged(_merged(values, variables), given)
+        if "declarations" not in values:
+            return _merged(_merged(values, variables), given)
+        # A table's own folder means the same problem and home, from wherever it is named.
+        merged = _merged(_merged(values | self._beside(values, *_LOCATIONS), variables), given)
+        home = None if merged.get("platform") == "gcp" else str(self.path.parent / LOCAL_HOME)
+        return {"home": home} | merged
 
     def _of_one_problem(self, values: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         """Variables are shared by all problems, so they only say where and how jobs run."""
         shared = {k: v for k, v in variables.items() if k not in _NOT_SHARED}
-        own = (
-            shared
-            | values
-            | self._beside(values, "source", "home", "score_source", "score_output")
-            | {"problem": self.problem}
-        )
+        own = shared | values | self._beside(values, *_LOCATIONS) | {"problem": self.problem}
         home = variables.get("home") or (None if own.get("platform") == "gcp" else LOCAL_HOME)
         return {"home": home and f"{home.rstrip('/')}/{PROBLEMS}/{self.problem}"} | own
 
@@ -108,6 +110,9 @@ def _mistake(error: Any) -> str:
     )
     if error["type"] in ("dict_type", "tuple_type") and isinstance(error["input"], str):
         message += " (in a variable, lists and tables are written as JSON)"
+    if error["type"] == "extra_forbidden":
+        for name in get_close_matches(str(error["loc"][0]), Settings.model_fields, n=1):
+            message += f" (perhaps {name})"
     return message
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 import tomllib
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -30,6 +31,8 @@ def salvage_settings(
     values, doubtful = _readable_part(file)
     for key in values.keys() - Settings.model_fields.keys():
         doubtful |= _settings_like(key) - values.keys()
+    if "declarations" in doubtful and not file.problem and file.path.parent != Path.cwd():
+        doubtful.add("home")  # With declarations it is beside the file, and otherwise here.
     # What wins over the file is not in doubt. A problem's own file wins over the variables.
     doubtful -= {"problem"} if file.problem else file.layered({}, {}).keys()
     if home:
@@ -44,7 +47,7 @@ def salvage_settings(
         advice = f" So {' and '.join(sorted(unclear))} cannot be told: mend that first."
         raise UserError(f"{mistake}.{advice if unclear else ''}")
     if not quiet:
-        log.warning("%s. Going on, since the home is clear.", mistake)
+        log.warning("%s. Going on, since that does not affect which home is used.", mistake)
     return settings
 
 

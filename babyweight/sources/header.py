@@ -39,6 +39,8 @@ def find_header(file: DataFile, request: Request) -> Header:
     header = max(best, key=lambda row: (request.count(row.names), row.fits, -row.start))
     # The setting is for files without a header line. One that has its own is believed.
     if request.header and request.missing(header.names):
+        if header.fits and (width := len(header.names)) != len(request.header):
+            raise UserError(f"The setting header must name all {width} columns of {file.location}.")
         return replace(header, names=list(request.header), end=0)
     return header
 

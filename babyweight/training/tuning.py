@@ -41,7 +41,10 @@ def tune(
         trials.append(Trial(settings=values, holdout_rmse=rmse, epochs=len(fitted.history)))
         study.tell(asked, rmse)
         amount = fitted.network.target.amount(rmse)
-        log.info("Trial %d of %d: holdout RMSE %s", number, settings.trials, amount)
+        epoch = fitted.best_epoch
+        log.info(
+            "Trial %d of %d: holdout RMSE %s at epoch %d", number, settings.trials, amount, epoch
+        )
         if best is None or rmse < best[0].holdout_rmse:
             best = fitted, trials[-1]
     if best is None:
