@@ -1,8 +1,9 @@
-"""The real command, in its own process."""
+"""Running the real commands, and waiting for their processes."""
 
 import contextlib
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -72,3 +73,17 @@ def processes_about(*words):
         lines.append(" ".join(process.info["cmdline"] or ()))
         lines += [file.path for file in process.info["open_files"] or ()]
     return [line for line in lines if any(str(word) in line for word in words)]
+
+
+def as_variables(settings):
+    return {f"BABYWEIGHT_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def make_bundle(folder):
+    subprocess.run(["make", "-C", ROOT, "bundle", f"BUNDLE={folder}"], check=True)
+    return folder

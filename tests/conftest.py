@@ -86,3 +86,10 @@ def local_site(shelf, tmp_path):
     from tests.site import Site
 
     return Site(shelf, tmp_path, None)
+
+
+@pytest.fixture
+def cloud_site(shelf, tmp_path, cloud):
+    from tests.site import Site
+
+    return Site(shelf, tmp_path, cloud)

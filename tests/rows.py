@@ -36,3 +36,8 @@ def read_births(location, project=None, **settings):
     prepared = [reader.prepare(table) for part in reader.parts(source) for table in part()]
     rows = pa.concat_tables(batch.rows for batch in prepared).to_pylist() if prepared else []
     return rows, sum((batch.counts for batch in prepared), RowCounts())
+
+
+def with_column(table, name, change):
+    """A copy of the table, with `change` applied to one Arrow column."""
+    return table.set_column(table.column_names.index(name), name, change(table[name]))

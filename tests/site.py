@@ -7,6 +7,7 @@ import json
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import httpx
 
@@ -19,6 +20,7 @@ from babyweight.serving.app import create_app
 from babyweight.serving.router import Router
 from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
+from babyweight.workflow.doctor import diagnose
 from babyweight.workflow.jobs import do_job
 from babyweight.workflow.plan import plan
 from babyweight.workflow.steps import Run
@@ -126,3 +128,8 @@ class Site:
             assert (
                 max(abs(a - b) for a, b in zip(weights, expected.predictions, strict=True)) < 1e-4
             )
+
+    def problems(self):
+        """What `doctor` finds, without the platform's own inspections, which are slow."""
+        with mock.patch.object(self.platform, "inspections", return_value=[]):
+            return {f.name: f.problem for f in diagnose(self.platform) if f.problem}

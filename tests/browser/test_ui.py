@@ -4,22 +4,20 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.commands import ROOT, babyweight, eventually
+from tests.commands import ROOT, babyweight, eventually, free_port
 
 pytestmark = pytest.mark.browser
 
 
 @pytest.fixture
 def airflow(tmp_path, monkeypatch):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
     monkeypatch.setenv("BABYWEIGHT_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BABYWEIGHT_DATA_SIZE", "1500")  # So that a later run is clearly better.

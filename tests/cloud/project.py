@@ -8,7 +8,7 @@ from unittest import mock
 
 from babyweight.platforms.gcp.names import Names
 from babyweight.settings import Settings
-from tests.commands import ROOT
+from tests.commands import ROOT, as_variables
 from tests.fakes.cloud import FakeCloud, Image
 
 PLACE = {"project": "demo-project", "region": "us-central1", "bucket": "demo-bucket"}
@@ -34,7 +34,7 @@ def image(role):
 @contextlib.contextmanager
 def demo_project(folder):
     images = {NAMES.ml_image: image("ml"), NAMES.serving_image: image("serving")}
-    variables = {f"BABYWEIGHT_{name.upper()}": str(value) for name, value in SETTINGS.items()}
+    variables = as_variables(SETTINGS)
     with (
         FakeCloud(folder, images, **PLACE) as cloud,
         cloud.in_process(),

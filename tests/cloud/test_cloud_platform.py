@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 
 import pyarrow as pa
 import pyarrow.csv
@@ -13,22 +12,9 @@ from babyweight.platforms.interface import JobStep
 from babyweight.sources.sample import synthetic_births
 from babyweight.workflow.whole_run import run_all
 from tests.cloud.project import NAMES
-from tests.commands import babyweight
-from tests.site import Site
+from tests.commands import babyweight, eventually
 
 TABLE = "demo-project.births.recent"
-
-
-@pytest.fixture
-def site(shelf, tmp_path, cloud):
-    return Site(shelf, tmp_path, cloud)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
@@ -41,18 +27,20 @@ def wait_until(condition):
         ("gs://demo-bucket/absent/*.csv", "no data file"),
     ],
 )
-def test_a_bad_source_is_refused_before_any_job(site, cloud, source, message):
+def test_a_bad_source_is_refused_before_any_job(cloud_site, cloud, source, message):
     cloud.bigquery.add_table("demo-project.births.view", pa.table({"x": [1]}), kind="VIEW")
     with pytest.raises(UserError, match=message):
-        site.plan(source=source)
+        cloud_site.plan(source=source)
     assert cloud.dataflow.launches == []
 
 
-def test_dataflow_reads_files_in_gcs_and_explains_a_bad_one(site, cloud):
-    site.on_disk(site.source).write_bytes(site.shelf.source.read_bytes()[:1_500_000] + b"\n7.5,tr")
+def test_dataflow_reads_files_in_gcs_and_explains_a_bad_one(cloud_site, cloud):
+    cloud_site.on_disk(cloud_site.source).write_bytes(
+        cloud_site.shelf.source.read_bytes()[:1_500_000] + b"\n7.5,tr"
+    )
     with pytest.raises(UserError, match=r"gs://demo-bucket/births\.csv is cut short"):
-        run_all(site.platform)
-    assert site.status.last_run.outcome == "failed"
+        run_all(cloud_site.platform)
+    assert cloud_site.status.last_run.outcome == "failed"
 
 
 @pytest.mark.parametrize(
@@ -63,72 +51,72 @@ def test_dataflow_reads_files_in_gcs_and_explains_a_bad_one(site, cloud):
         (JobStep.TRAIN, "fail", BabyweightError),
     ],
 )
-def test_every_final_state_ends_the_wait_with_a_link(site, cloud, step, ending, error):
+def test_every_final_state_ends_the_wait_with_a_link(cloud_site, cloud, step, ending, error):
     (cloud.dataflow.script if step == JobStep.PREPROCESS else cloud.vertex.script_job)(ending)
-    run = site.plan()
+    run = cloud_site.plan()
     with pytest.raises(error, match=r"https://console\.cloud\.google\.com/"):
-        wait_until(lambda: run.advance_job(step, attempt=1))
+        eventually(lambda: run.advance_job(step, attempt=1), 20)
 
 
-def test_bad_data_found_by_a_worker_is_not_worth_another_job(site, cloud):
+def test_bad_data_found_by_a_worker_is_not_worth_another_job(cloud_site, cloud):
     """On Dataflow the launcher has exited by then, so only the job's messages tell."""
     cloud.dataflow.script("fail")
     cloud.dataflow.scripted_output = (
         "Traceback (most recent call last):\n  ...\n"
         "babyweight.errors.UserError: No usable rows. [while running 'Begin output-ptransform-9']\n"
     )
-    run = site.plan()
+    run = cloud_site.plan()
     (run.folder / ".scratch-1" / "rows").write_bytes(b"left by the workers")
     with pytest.raises(UserError, match=r"^No usable rows\.$"):
-        wait_until(lambda: run.advance_job(JobStep.PREPROCESS, attempt=1))
+        eventually(lambda: run.advance_job(JobStep.PREPROCESS, attempt=1), 20)
     run.finish()
     assert not (run.folder / ".scratch-1" / "rows").exists()
 
 
-def test_a_stopped_run_cancels_its_own_jobs_and_no_others(site, cloud):
+def test_a_stopped_run_cancels_its_own_jobs_and_no_others(cloud_site, cloud):
     cloud.vertex.script_job("hang", "hang")
     cloud.dataflow.script("hang")
     cloud.dataflow.start_seconds = 3  # Until it runs, it cannot be cancelled.
-    stopped, other = site.plan(), site.plan()
+    stopped, other = cloud_site.plan(), cloud_site.plan()
     for run, step in ((stopped, "preprocess"), (stopped, "train"), (other, "train")):
         assert not run.advance_job(JobStep(step), attempt=1)
 
     assert "stopped" in stopped.finish().reason
 
-    wait_until(lambda: len(cloud.active_jobs()) == 1)
+    eventually(lambda: len(cloud.active_jobs()) == 1, 20)
     assert cloud.active_jobs()[0].labels["run"] == other.id
 
 
-def test_a_deployment_whose_reply_was_lost_is_not_left_behind(site, cloud):
-    rough = site.finished("rough")
-    good = site.evaluated("good")
+def test_a_deployment_whose_reply_was_lost_is_not_left_behind(cloud_site, cloud):
+    rough = cloud_site.finished("rough")
+    good = cloud_site.evaluated("good")
     cloud.faults.lose_reply("DeployModel")
     with pytest.raises(Exception, match="503"):
         good.deploy()
-    site.assert_only_live(rough)
+    cloud_site.assert_only_live(rough)
 
 
-def test_a_holder_that_lost_the_lock_stops(site, cloud):
-    with site.platform.lock() as confirm:
+def test_a_holder_that_lost_the_lock_stops(cloud_site, cloud):
+    with cloud_site.platform.lock() as confirm:
         confirm()
         with cloud.lock:
-            site.on_disk(site.platform.home.lock).write_text("taken over")
+            cloud_site.on_disk(cloud_site.platform.home.lock).write_text("taken over")
         with pytest.raises(BabyweightError, match="lock was lost"):
             confirm()
-    assert site.platform.home.lock.exists(), "it is now another's lock"
+    assert cloud_site.platform.home.lock.exists(), "it is now another's lock"
 
 
-def test_a_living_holder_keeps_the_lock_past_its_lease(site):
+def test_a_living_holder_keeps_the_lock_past_its_lease(cloud_site):
     order = []
 
     def second():
-        with site.platform.lock():
+        with cloud_site.platform.lock():
             order.append("second")
 
-    with site.platform.lock():
+    with cloud_site.platform.lock():
         waiting = threading.Thread(target=second)
         waiting.start()
-        waiting.join(site.settings.lease_seconds * 2)
+        waiting.join(cloud_site.settings.lease_seconds * 2)
         order.append("first")
     waiting.join()
     assert order == ["first", "second"]

@@ -13,14 +13,12 @@ from babyweight.errors import UserError
 from babyweight.platforms.gcp.clients import Clients
 from babyweight.platforms.gcp.rights import Rights
 from tests.cloud.project import NAMES, PLACE
-from tests.commands import ROOT
+from tests.commands import ROOT, as_variables, make_bundle
 
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bundle")
-    subprocess.run(["make", "-C", ROOT, "bundle", f"BUNDLE={folder}"], check=True)
-    return folder
+    return make_bundle(tmp_path_factory.mktemp("bundle"))
 
 
 def python_in(folder, code, python=sys.executable):
@@ -84,7 +82,7 @@ def test_the_build_is_not_forced_into_the_jobs_region(tmp_path):
     gcloud = tmp_path / "gcloud"
     gcloud.write_text('#!/bin/sh\necho "$@"\n')
     gcloud.chmod(0o755)
-    env = os.environ | {f"BABYWEIGHT_{name.upper()}": value for name, value in PLACE.items()}
+    env = os.environ | as_variables(PLACE)
     command = [sys.executable, ROOT / "scripts/build_images.py"]
     call = subprocess.check_output(command, env=env | {"PATH": str(tmp_path)}, text=True)
     assert NAMES.ml_image in call

@@ -1,33 +1,14 @@
 """gcsfs's, Beam's and TensorFlow's own clients, on the same objects."""
 
-import http.client
 import os
-from urllib.parse import urlsplit
 
 import pytest
 import tensorflow as tf
 from apache_beam.io.filesystems import FileSystems
 
 from babyweight.storage import file_sizes, locate, remove, writing_atomically
-from tests.fakes import namespace
-from tests.fakes.cloud import FakeCloud
 
 TOP = "gs://demo-bucket/run"
-
-
-def test_without_a_namespace_the_cloud_does_not_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(namespace.socket, "if_nameindex", lambda: [(1, "lo"), (2, "eth0")])
-    with pytest.raises(pytest.skip.Exception, match="loopback alone"), FakeCloud(tmp_path, {}):
-        pass
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_the_front_is_no_way_to_another_server(cloud):
-    front = urlsplit(cloud.env["https_proxy"])
-    connection = http.client.HTTPConnection(front.hostname, front.port)
-    connection.set_tunnel(front.hostname, front.port)
-    with pytest.raises(OSError, match="403"):
-        connection.connect()
 
 
 def test_each_client_reads_what_the_others_wrote(cloud):

@@ -9,7 +9,7 @@ from datetime import timedelta
 import grpc
 
 from babyweight.sources.sample import synthetic_births
-from tests.commands import ROOT
+from tests.commands import ROOT, as_variables
 
 TABLE = "demo-project.births.recent"
 
@@ -20,8 +20,8 @@ def trial(cloud):
     daily = cloud.local_path(f"gs://{cloud.bucket}/daily/releases.json")
     daily.parent.mkdir()
     daily.write_text("Not the trial's.")
-    settings = {"SOURCE": f"bq://{TABLE}", "EPOCHS": "1", "HOME": f"gs://{cloud.bucket}/daily"}
-    env = os.environ | {f"BABYWEIGHT_{name}": value for name, value in settings.items()}
+    settings = {"source": f"bq://{TABLE}", "epochs": "1", "home": f"gs://{cloud.bucket}/daily"}
+    env = os.environ | as_variables(settings)
     command = [sys.executable, ROOT / "scripts/trial_cloud.py"]
     result = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
     print(result.stdout)

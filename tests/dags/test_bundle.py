@@ -7,14 +7,13 @@ import subprocess
 import pytest
 
 from tests.cloud.project import SETTINGS
-from tests.commands import ROOT
+from tests.commands import ROOT, as_variables, make_bundle
 from tests.dags.real_airflow import HERE, OTHER_OUTCOMES, PYTHON, Airflow
 
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bundle")
-    subprocess.run(["make", "-C", ROOT, "bundle", f"BUNDLE={folder}"], check=True)
+    folder = make_bundle(tmp_path_factory.mktemp("bundle"))
     broken = folder / "dags/problems/broken"
     broken.mkdir()
     (broken / "babyweight.toml").write_text("home = /nowhere")
@@ -30,7 +29,7 @@ def parsed(bundle):
         AIRFLOW__CORE__PLUGINS_FOLDER=str(bundle / "plugins"),
         BABYWEIGHT_JOB_MINUTES="5",
         BABYWEIGHT_RELEASE_MINUTES="200",
-        **{f"BABYWEIGHT_{name.upper()}": str(value) for name, value in SETTINGS.items()},
+        **as_variables(SETTINGS),
     )
     command = [PYTHON, HERE / "describe.py"]
     output = subprocess.check_output(command, env=os.environ | airflow.env, cwd=bundle)

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 from contextlib import ExitStack
 from datetime import timedelta
@@ -14,7 +13,7 @@ import pyarrow.csv
 import pytest
 import tensorflow as tf
 
-from tests.commands import ROOT, eventually, processes_about
+from tests.commands import ROOT, eventually, free_port, processes_about
 from tests.dags.real_airflow import HERE, PYTHON, Airflow
 from tests.rows import INSTANCE
 from tests.site import FIRST_DAY
@@ -61,8 +60,7 @@ class Scheduled:
 
 @pytest.fixture
 def airflow(local_site, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     url, settings_file = f"http://127.0.0.1:{port}", tmp_path / "babyweight.toml"
     settings_file.touch()
     other_problem = shutil.copytree(ROOT / "dags", tmp_path / "dags") / "problems/rents"

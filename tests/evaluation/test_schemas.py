@@ -10,7 +10,7 @@ from babyweight.preprocessing import module
 from babyweight.runs.records.scores import Evaluated
 from babyweight.sources.sample import synthetic_births
 from benchmarks.feeds import Feed, changed
-from tests.feed.test_replay import last_run
+from tests.feed.runs import last_run
 
 
 def edited(original, folder, old, new):

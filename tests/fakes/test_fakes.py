@@ -1,6 +1,7 @@
 """The fakes keep Google's rules, as seen through Google's own clients."""
 
 import datetime
+import http.client
 import json
 import os
 import socket
@@ -9,6 +10,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import grpc
 import pyarrow as pa
@@ -19,6 +21,8 @@ from google.cloud import bigquery, bigquery_storage_v1, storage
 from google.cloud import dataflow_v1beta3 as dataflow
 from upath import UPath
 
+from tests.commands import eventually
+from tests.fakes import namespace
 from tests.fakes.cloud import FakeCloud, Image
 from tests.fakes.loopback import only_loopback
 
@@ -75,10 +79,7 @@ def cloud(tmp_path):
 
 
 def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    eventually(condition, seconds=20, every=0.02)
 
 
 def result(operation):
@@ -99,6 +100,21 @@ def test_the_guard_stops_calls_before_they_reach_the_socket_layer(monkeypatch):
         socket.getaddrinfo("localhost", 80)
         client.connect(("127.0.0.1", 80))
     assert reached == ["localhost", "127.0.0.1"]
+
+
+def test_without_a_namespace_the_cloud_does_not_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(namespace.socket, "if_nameindex", lambda: [(1, "lo"), (2, "eth0")])
+    with pytest.raises(pytest.skip.Exception, match="loopback alone"), FakeCloud(tmp_path, {}):
+        pass
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_proxy_forwards_to_no_other_server(cloud):
+    proxy = urlsplit(cloud.env["https_proxy"])
+    connection = http.client.HTTPConnection(proxy.hostname, proxy.port)
+    connection.set_tunnel(proxy.hostname, proxy.port)
+    with pytest.raises(OSError, match="403"):
+        connection.connect()
 
 
 def test_a_child_process_is_redirected_on_import(cloud):

@@ -11,14 +11,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from babyweight.preprocessing import partitions
-from babyweight.runs.home import Home
 from babyweight.runs.records.data import DataChecked, Preprocessed
 from babyweight.runs.records.model import Trained
 from babyweight.runs.records.scores import Evaluated
 from babyweight.sources.sample import synthetic_births
-from babyweight.storage import locate
 from benchmarks.feeds import DAMAGES, Feed
 from tests.commands import babyweight, refusal
+from tests.feed.runs import last_run
 
 
 def births(number):
@@ -30,11 +29,6 @@ def live_feed(folder, layout):
     feed.deliver({number: births(number) for number in range(1, 11)})
     assert feed.run(10).outcome == "released"
     return feed
-
-
-def last_run(feed):
-    home = Home(locate(feed.home))
-    return home.run(home.runs()[0])
 
 
 def test_dated_days(tmp_path):

@@ -6,6 +6,7 @@ from babyweight.errors import BabyweightError, UserError
 from babyweight.runs.records.monitoring import Monitored
 from babyweight.sources.sample import synthetic_births
 from tests.commands import in_process
+from tests.rows import with_column
 
 
 def test_a_source_in_place_of_the_requests(local_site, tmp_path):
@@ -23,9 +24,6 @@ def test_a_source_in_place_of_the_requests(local_site, tmp_path):
         assert all(name in str(failure.value) for name in names)
         return names
 
-    def changed(name, change):
-        return births.set_column(births.column_names.index(name), name, change(births[name]))
-
     said = check(births)
     for passed in ("Shift in mother_age", "RMSE", "Bias", "Coverage of the 80% interval"):
         assert f"pass  {passed}" in said
@@ -33,19 +31,21 @@ def test_a_source_in_place_of_the_requests(local_site, tmp_path):
     assert "too few to check" in check(births[:5])
     assert "no usable weight_pounds" in check(births.drop_columns("weight_pounds"))
 
-    assert failures(changed("weight_pounds", lambda w: pc.add(w, 0.4))) == [
+    assert failures(with_column(births, "weight_pounds", lambda w: pc.add(w, 0.4))) == [
         "Bias for weight_pounds"
     ]
-    shuffled = changed("weight_pounds", lambda w: w[::-1])
+    shuffled = with_column(births, "weight_pounds", lambda w: w[::-1])
     assert failures(shuffled) == ["RMSE for weight_pounds", "Coverage of the 80% interval"]
-    [in_grams] = failures(changed("weight_pounds", lambda w: pc.multiply(w, 454)))
+    [in_grams] = failures(with_column(births, "weight_pounds", lambda w: pc.multiply(w, 454)))
     assert "weight_pounds must be from" in in_grams
-    older = changed("mother_age", lambda age: pc.add(age, 8)).drop_columns("weight_pounds")
+    older = with_column(births, "mother_age", lambda age: pc.add(age, 8)).drop_columns(
+        "weight_pounds"
+    )
     assert failures(older) == ["Shift in mother_age"]
 
     recorded = Monitored.load(home)
     with pytest.raises(UserError, match="gestation_weeks must be from"):
-        check(changed("gestation_weeks", lambda weeks: pc.multiply(weeks, 7)))
+        check(with_column(births, "gestation_weeks", lambda weeks: pc.multiply(weeks, 7)))
     with pytest.raises(UserError, match="mother_age"):
         check(births.drop_columns("mother_age"))
     assert Monitored.load(home) == recorded

@@ -17,7 +17,7 @@ from babyweight.runs.records.data import Preprocessed
 from babyweight.settings import Settings
 from babyweight.sources.sample import synthetic_births
 from babyweight.storage import locate
-from tests.rows import TODAY
+from tests.rows import TODAY, with_column
 
 
 def described(table):
@@ -39,9 +39,8 @@ def failures(table, live=LIVE):
     return " ".join(str(check) for check in checks if not check.passed)
 
 
-def changed(name, change, rows=5000):
-    births = synthetic_births(rows, seed=1)
-    return births.set_column(births.column_names.index(name), name, change(births[name]))
+def changed(name, change):
+    return with_column(synthetic_births(5000, seed=1), name, change)
 
 
 @given(rows=st.integers(500, 50_000), seed=st.integers(0, 1000))

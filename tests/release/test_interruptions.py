@@ -13,7 +13,6 @@ from babyweight.release.decisions import resume, roll_back
 from babyweight.runs.ledger import Ledger
 from tests.commands import server
 from tests.rows import INSTANCE
-from tests.site import Site
 
 CHANGES = 5
 """Note what to restore, deploy, route the canary, route everything, record.
@@ -72,8 +71,8 @@ def test_locally_no_kill_and_no_switch_costs_a_request(local_site):
     assert len({reply.json()["deployedModelId"] for reply in replies}) > CHANGES
 
 
-def test_on_google_cloud_every_kill_is_recovered_from(shelf, tmp_path, cloud):
-    site = Site(shelf, tmp_path, cloud)
+def test_on_google_cloud_every_kill_is_recovered_from(cloud_site, cloud):
+    site = cloud_site
     rough, good = site.finished("rough"), site.evaluated("good")
     for change in itertools.count(1):
         assert killed(site, good.id, change)

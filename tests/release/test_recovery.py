@@ -9,16 +9,10 @@ import pytest
 from babyweight.errors import BabyweightError, UserError
 from babyweight.release.decisions import promote, resume, roll_back
 from babyweight.runs.records.model import Trained, Validated
-from babyweight.workflow.doctor import diagnose
 from tests.commands import eventually, in_process, refusal, server
 from tests.rows import INSTANCE
 
 GRAPH = "saved_model.pb"
-
-
-def problems(site):
-    site.platform.inspections = list
-    return {finding.name: finding.problem for finding in diagnose(site.platform) if finding.problem}
 
 
 def rewrite(site, run, name, content):
@@ -33,7 +27,7 @@ def test_a_rollback_needs_nothing_of_the_live_model_nor_sound_settings(site, tmp
     rough, good = site.finished("rough"), site.finished("good")
     home = site.platform.home
     site.on_disk(home.registered(good.id) / GRAPH).write_bytes(b"")
-    assert "the next run repairs it" in problems(site)["Live model"]
+    assert "the next run repairs it" in site.problems()["Live model"]
     for path in [
         *site.on_disk(good.folder).rglob("*.*"),
         *site.on_disk(home.spare(good.id)).iterdir(),
@@ -53,7 +47,7 @@ def test_a_rollback_needs_nothing_of_the_live_model_nor_sound_settings(site, tmp
     assert f"Rolled back to {rough.id}" in done.stdout
     assert "faulty.toml" in done.stderr
     site.assert_only_live(rough)
-    assert problems(site) == {}
+    assert site.problems() == {}
 
 
 def test_a_server_that_starts_on_a_damaged_model_follows_its_repair(local_site):

@@ -17,7 +17,6 @@ from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Record
 from babyweight.serving import router
 from babyweight.storage import locate
-from babyweight.workflow.doctor import diagnose
 from babyweight.workflow.jobs import JOBS, do_job
 from babyweight.workflow.teardown import tear_down
 from tests.site import Site
@@ -228,9 +227,7 @@ class Walk:
         if self.live and run and run not in self.gone and not self.damaged_copies(run):
             copy = self.random.choice(self.copies(run))
             self.spoil(copy / self.random.choice([GRAPH, WEIGHTS]))
-            with mock.patch.object(self.platform, "inspections", list):  # They take a while.
-                failed = {finding.name for finding in diagnose(self.platform) if finding.problem}
-            assert ("Live model" if run == self.live else "Rollback target") in failed
+            assert ("Live model" if run == self.live else "Rollback target") in self.site.problems()
 
     def wreck_live(self):
         if self.live and self.live not in self.gone:
@@ -397,6 +394,6 @@ def test_on_this_machine(shelf, tmp_path, monkeypatch):
     }
 
 
-def test_on_google_cloud(shelf, tmp_path, cloud):
-    seen = walk(Site(shelf, tmp_path, cloud), seed=1, steps=15)
+def test_on_google_cloud(cloud_site):
+    seen = walk(cloud_site, seed=1, steps=15)
     assert seen["rolled back"]

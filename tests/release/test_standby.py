@@ -6,13 +6,6 @@ import pytest
 from babyweight.errors import UserError
 from babyweight.release.decisions import promote, roll_back
 from babyweight.release.upkeep import end_standby
-from babyweight.workflow.doctor import diagnose
-from tests.site import Site
-
-
-@pytest.fixture
-def cloud_site(shelf, tmp_path, cloud):
-    return Site(shelf, tmp_path, cloud)
 
 
 @pytest.fixture
@@ -94,8 +87,7 @@ def test_it_is_removed_after_its_time_and_not_before(local_site, releases, occas
 
 def test_there_is_one_standby_at_most(local_site, releases):
     site, (_, good) = local_site, releases
-    site.platform.inspections = list
-    assert not [finding for finding in diagnose(site.platform) if finding.problem]
+    assert site.problems() == {}
     third = site.finished("good")
     promote(site.platform, third.id, "A third release", "a test")
     assert site.status.traffic == {good.id: 0, third.id: 100}

@@ -17,7 +17,6 @@ from babyweight.runs.records.run import Manifest, Verdict
 from babyweight.workflow.plan import plan_run
 from babyweight.workflow.teardown import tear_down
 from tests.commands import COMMAND, eventually, in_process, processes_about, refusal
-from tests.site import Site
 
 
 @contextlib.contextmanager
@@ -168,8 +167,8 @@ def test_a_cleared_run_takes_up_changes_only_from_its_start(local_site):
     assert {path.name for path in run.folder.iterdir()} == {"manifest.json", "code"}
 
 
-def test_a_damaged_record_with_no_spare_blocks_only_what_needs_it(shelf, tmp_path):
-    site = Site(shelf, tmp_path, None)
+def test_a_damaged_record_with_no_spare_blocks_only_what_needs_it(local_site):
+    site = local_site
     rejected, live = site.finished("useless"), site.finished("good")
     home = site.platform.home.folder
     for name in ("verdict.json", "manifest.json", "outputs.json"):

@@ -14,7 +14,7 @@ from babyweight.sources.sample import synthetic_births
 from babyweight.storage import locate
 from babyweight.workflow import interventions
 from babyweight.workflow.steps import Run
-from tests.rows import TODAY
+from tests.rows import TODAY, with_column
 
 HOSTILE = '<script>alert(1)</script>"\x1b[2J'
 
@@ -50,9 +50,7 @@ def varied_home(site, folder):
 
 
 def _stopped_by_drift(site, folder):
-    births = synthetic_births(5000)
-    place = births.column_names.index("gestation_weeks")
-    early = births.set_column(place, "gestation_weeks", pc.subtract(births[place], 4))
+    early = with_column(synthetic_births(5000), "gestation_weeks", lambda x: pc.subtract(x, 4))
     pyarrow.csv.write_csv(early, folder / "early.csv")
     settings = Settings(source=str(folder / "early.csv"), data_size=3000)
     preprocess(settings, locate(folder / "early"), TODAY)

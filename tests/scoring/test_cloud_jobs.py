@@ -7,7 +7,6 @@ from babyweight.errors import BabyweightError, UserError
 from babyweight.platforms.interface import JobStep
 from tests.cloud.project import NAMES
 from tests.commands import eventually
-from tests.site import Site
 
 RUNNER_V2_ERROR = """\
 Error message from worker: generic::unknown: Traceback (most recent call last):
@@ -28,8 +27,8 @@ passed through:
 
 
 @pytest.fixture
-def run(shelf, tmp_path, cloud):
-    return Site(shelf, tmp_path, cloud).plan()
+def run(cloud_site):
+    return cloud_site.plan()
 
 
 def wait_for_preprocessing(run):

@@ -14,23 +14,14 @@ from hypothesis import strategies as st
 from babyweight.errors import UserError
 from babyweight.export.parameters import Parameters
 from babyweight.scoring import predict
-from babyweight.scoring.outputs import open_output
 from babyweight.settings.data import DataSettings
 from babyweight.sources import text
 from babyweight.sources.catalog import open_source
 from tests.rows import CSV, INSTANCE
-from tests.scoring.scored import RUN, task_for
+from tests.scoring.scored import RUN, score, task_for
 
 FEATURES = {name: value for name, value in INSTANCE.items() if name != "uid"}
 TABLE = "demo-project.births.scored"
-
-
-def score(model, source, output, settings=None, **options):
-    source, output = open_source(str(source)), open_output(str(output), "demo-project")
-    output.check(source)
-    task = task_for(model, format=output.format, **options)
-    with output.writing() as out:
-        return predict.predict_source(model, source, task, settings or DataSettings(), out)
 
 
 def rows_of(path):

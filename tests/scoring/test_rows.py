@@ -1,11 +1,15 @@
 import csv
 import io
 import json
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from babyweight.errors import UserError
 from babyweight.settings.data import DataSettings
+from babyweight.sources import text
 from babyweight.sources.catalog import open_source
 from tests.rows import CSV, INSTANCE
 from tests.scoring.scored import predict_to_csv
@@ -58,11 +62,9 @@ def test_a_column_map_for_training_does_not_get_in_the_way(model, tmp_path):
     settings = DataSettings(columns={"is_male": "sex"})
     ours, theirs, neither = (CSV.replace("is_male", name) for name in ("is_male", "SEX", "boy"))
 
-    def score(text):
-        output = io.BytesIO()
-        (tmp_path / "a.csv").write_text(text)
-        predict_to_csv(model, open_source(str(tmp_path / "a.csv")), settings, output)
-        return output.getvalue()
+    def score(content):
+        (tmp_path / "a.csv").write_text(content)
+        return scored(model, tmp_path / "a.csv", settings)
 
     assert score(ours) == score(theirs)
     with pytest.raises(UserError, match="has no column sex"):
@@ -88,3 +90,20 @@ def test_a_sources_codes_and_constants_apply(model, tmp_path):
     settings = DataSettings(values={"is_male": {"2": "False"}}, constants={"plurality": 1})
     ours = write(tmp_path / "ours.csv", [INSTANCE | {"is_male": "False"}])
     assert scored(model, theirs, settings) == scored(model, ours)
+
+
+@given(weeks=st.lists(st.sampled_from([25, 33, 40, 99]), max_size=40), block=st.integers(1, 400))
+def test_one_row_out_for_each_row_in_and_in_order(model, tmp_path_factory, weeks, block):
+    weeks = [*weeks, 38]  # With no row to score, there is no output.
+    instances = [INSTANCE | {"uid": n, "gestation_weeks": w} for n, w in enumerate(weeks)]
+    path = write(tmp_path_factory.mktemp("rows") / "rows.csv", instances)
+    with mock.patch.multiple(text, BLOCK_BYTES=block):
+        rows = scored(model, path)
+
+    assert [uid for uid, _, _ in rows] == [str(n) for n in range(len(weeks))]
+    for (_, weight, error), instance in zip(rows, instances, strict=True):
+        if instance["gestation_weeks"] == 99:
+            assert (weight, error) == ("", "gestation_weeks must be from 16 to 50")
+        else:
+            [alone] = model.call({name: [value] for name, value in instance.items()})
+            assert (float(weight), error) == (pytest.approx(alone, abs=1e-5), "")

@@ -18,18 +18,11 @@ from babyweight.workflow.teardown import tear_down
 from tests.commands import ROOT, eventually
 from tests.dags.real_airflow import PYTHON, Airflow
 from tests.rows import CSV
-from tests.scoring.test_outputs import score
-from tests.site import FIRST_DAY, Site
+from tests.scoring.scored import score
+from tests.site import FIRST_DAY
 
 SOURCE, TABLE = "demo-project.births.expected", "demo-project.births.scored"
 OUTPUT = "gs://demo-bucket/weights.csv"
-
-
-@pytest.fixture
-def cloud_site(shelf, tmp_path, cloud):
-    site = Site(shelf, tmp_path, cloud)
-    site.live = site.finished("good")
-    return site
 
 
 def planned(site, output, **settings):
@@ -148,7 +141,7 @@ def test_only_a_problem_with_a_source_and_an_output_is_scored_on_each_release(tm
 def test_the_dag_scores_a_table_on_dataflow_once_though_bundles_run_twice(
     cloud_site, cloud, model, tmp_path
 ):
-    births = numbered_births(3000)
+    live, births = cloud_site.finished("good"), numbered_births(3000)
     cloud.bigquery.add_table(SOURCE, births)
     cloud.dataflow.repeat_bundles = True
     cloud.calls.clear()
@@ -164,7 +157,7 @@ def test_the_dag_scores_a_table_on_dataflow_once_though_bundles_run_twice(
     rows = cloud.bigquery.rows(TABLE).sort_by("uid")
     assert rows["uid"].to_pylist() == list(range(3000))
     assert rows["weight"].to_pylist() == pytest.approx(expected["weight"].to_pylist(), abs=1e-4)
-    assert rows["model_run"].unique().to_pylist() == [cloud_site.live.id]
+    assert rows["model_run"].unique().to_pylist() == [live.id]
     assert len(cloud.bigquery.loads) > 1, "the last step ran more than once too"
     assert "Predict" not in cloud.calls
     [job], [launch] = cloud.dataflow.jobs, cloud.dataflow.launches
@@ -175,6 +168,7 @@ def test_the_dag_scores_a_table_on_dataflow_once_though_bundles_run_twice(
 
 
 def test_a_cloud_job_is_reattached_retried_and_cancelled(cloud_site, cloud):
+    cloud_site.finished("good")
     with pytest.raises(UserError, match="Dataflow cannot read or write /data/"):
         planned(cloud_site, "/data/weights.csv")
     cloud.dataflow.script("fail", "hang", "hang")

@@ -2,13 +2,11 @@
 
 from unittest import mock
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from babyweight.sources import text
-from tests.rows import HEADER, INSTANCE, LINES, read_births
-from tests.scoring.test_rows import scored, write
+from tests.rows import HEADER, LINES, read_births
 
 DIRTY = [
     *LINES,
@@ -41,20 +39,3 @@ def test_nothing_depends_on_order_sharding_or_batch_size(
 
     assert sorted(found, key=str) == sorted(expected, key=str)
     assert (counts.read, counts.dropped) == (len(chosen), expected_counts.dropped)
-
-
-@given(weeks=st.lists(st.sampled_from([25, 33, 40, 99]), max_size=40), block=st.integers(1, 400))
-def test_one_row_out_for_each_row_in_and_in_order(model, tmp_path_factory, weeks, block):
-    weeks = [*weeks, 38]  # With no row to score, there is no output.
-    instances = [INSTANCE | {"uid": n, "gestation_weeks": w} for n, w in enumerate(weeks)]
-    path = write(tmp_path_factory.mktemp("rows") / "rows.csv", instances)
-    with mock.patch.multiple(text, BLOCK_BYTES=block):
-        rows = scored(model, path)
-
-    assert [uid for uid, _, _ in rows] == [str(n) for n in range(len(weeks))]
-    for (_, weight, error), instance in zip(rows, instances, strict=True):
-        if instance["gestation_weeks"] == 99:
-            assert (weight, error) == ("", "gestation_weeks must be from 16 to 50")
-        else:
-            [alone] = model.call({name: [value] for name, value in instance.items()})
-            assert (float(weight), error) == (pytest.approx(alone, abs=1e-5), "")

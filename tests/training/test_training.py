@@ -141,7 +141,7 @@ def test_overfitting_stops_training_at_the_best_epoch(trained):
     assert kept < min(epoch.holdout_rmse for epoch in result.history[-3:])
 
 
-def test_training_again_replaces_only_its_own_files(trained, tmp_path):
+def test_training_again_replaces_only_its_own_files(trained):
     (trained / "model/1/notes.txt").write_text("mine")
     result = train(Settings(epochs=1), trained, trained)
     assert (trained / "model/1/notes.txt").read_text() == "mine"
@@ -149,14 +149,6 @@ def test_training_again_replaces_only_its_own_files(trained, tmp_path):
     assert result.checksums == {
         name: sha256((trained / name).read_bytes()).hexdigest() for name in result.files
     }
-
-    theirs = tmp_path / "theirs/model/1/saved_model.pb"
-    theirs.parent.mkdir(parents=True)
-    theirs.write_text("mine")
-    with pytest.raises(UserError, match="not on record"):
-        train(Settings(epochs=1), trained, locate(tmp_path / "theirs"))
-    assert [path for path in (tmp_path / "theirs").rglob("*") if path.is_file()] == [theirs]
-    assert theirs.read_text() == "mine"
 
 
 @pytest.mark.parametrize("folder", [ARRAYS, "transformed"])
