@@ -15,8 +15,21 @@ settings.load_profile("quick")
 
 _REAL_DATA = os.environ.get("BABYWEIGHT_TEST_DATA")
 
+# Those that take about a minute or more, the longest first.
+SLOW_FILES = (
+    *("cloud/test_cloud_dag.py", "feed/test_replay.py", "release/test_decisions.py"),
+    *("dags/test_local_dags.py", "release/test_interruptions.py", "release/test_standby.py"),
+    *("drafting/test_own_table.py", "dags/test_marking_and_clearing.py"),
+    *("release/test_sequences.py", "monitoring/test_alerts.py", "cloud/test_runner_faults.py"),
+    *("cloud/test_trial.py", "scoring/test_scoring.py", "release/test_recovery.py"),
+    *("preprocessing/test_standalone.py", "cloud/test_two_problems.py"),
+    *("test_adding_a_feature.py", "preprocessing/test_pipeline.py"),
+)
+
 
 def pytest_configure(config):
+    # xdist would start with the files that have the most tests, which are the quickest.
+    config.option.loadscopereorder = False
     if config.option.markexpr != "packaging":  # pip needs its index
         isolate()
     for name in [name for name in os.environ if name.startswith(("BABYWEIGHT_", "AIRFLOW"))]:
@@ -25,6 +38,13 @@ def pytest_configure(config):
     os.environ["BABYWEIGHT_CONFIG"] = os.devnull  # Not the developer's babyweight.toml.
     os.environ["NO_GCE_CHECK"] = "true"
     refuse_remote_sockets()
+
+
+def pytest_collection_modifyitems(config, items):
+    """In parallel, slow files go first, so that no process is left with one at the end."""
+    if hasattr(config, "workerinput"):
+        rank = {Path(__file__).parent / name: place for place, name in enumerate(SLOW_FILES)}
+        items.sort(key=lambda item: rank.get(item.path, len(rank)))
 
 
 @pytest.fixture(scope="session")
