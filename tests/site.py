@@ -11,13 +11,14 @@ from unittest import mock
 
 import httpx
 
+from babyweight.evaluation import evaluate as evaluation
 from babyweight.platforms.choose import open_platform
 from babyweight.platforms.interface import Answer, JobStep, NoAnswerError
 from babyweight.report.facts import status
 from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.model import Validated
+from babyweight.serving import router as routing
 from babyweight.serving.app import create_app
-from babyweight.serving.router import Router
 from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
 from babyweight.workflow.doctor import diagnose
@@ -25,6 +26,7 @@ from babyweight.workflow.jobs import do_job
 from babyweight.workflow.plan import plan
 from babyweight.workflow.steps import Run
 from tests.commands import babyweight
+from tests.model_cache import cached_loading
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -78,17 +80,22 @@ class Site:
     def evaluated(self, model, **options):
         """A run that has come as far as the gate."""
         run = self.trained(model, self.plan(force=True, **options))
-        do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
+        self.evaluate(run)
         return run
+
+    def evaluate(self, run):
+        with cached_loading(evaluation, "SavedModel"):
+            do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
 
     @contextlib.contextmanager
     def _connect_in_process(self, retrying=True):
         """Spares each local canary a process of its own. The router and the app are still real."""
-        router = Router()
+        router = routing.Router()
         client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(router)))
 
         def ask(instances, parameters=None):
-            router.catch_up(self.platform.home)
+            with cached_loading(routing, "Model"):
+                router.catch_up(self.platform.home)
             body = {"instances": instances, "parameters": parameters}
             reply = asyncio.run(client.post("http://app/predict", json=body))
             if reply.is_error:

@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from google.api_core.future import polling
 
 from . import redirect
 from .bigquery import BigQuery
@@ -87,6 +88,7 @@ class FakeCloud:
             stack.enter_context(only_loopback())
             for module, (name, replacement) in redirect.PATCHES.items():
                 stack.enter_context(mock.patch(f"{module}.{name}", replacement))
+            stack.enter_context(_frequent_polling())
             stack.enter_context(_plain_gcsfs(json.loads(self.env["FSSPEC_GS"])))
             yield self
 
@@ -136,3 +138,9 @@ def _plain_gcsfs(options):
             yield
         finally:
             GCSFileSystem.clear_instance_cache()
+
+
+def _frequent_polling():
+    """Google's clients wait up to 20 seconds between polls of an operation. These are brief."""
+    frequent = polling.DEFAULT_POLLING.with_delay(initial=0.05, maximum=0.3)
+    return mock.patch.object(polling, "DEFAULT_POLLING", frequent)

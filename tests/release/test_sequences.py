@@ -8,16 +8,13 @@ from unittest import mock
 import pytest
 
 from babyweight.errors import UserError
-from babyweight.platforms.interface import JobStep
 from babyweight.release.cleanup import prune
 from babyweight.release.decisions import promote, resume, roll_back
 from babyweight.report.facts import history
 from babyweight.report.page import update_reports
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Record
-from babyweight.serving import router
-from babyweight.storage import locate
-from babyweight.workflow.jobs import JOBS, do_job
+from babyweight.workflow.jobs import JOBS
 from babyweight.workflow.teardown import tear_down
 from tests.site import Site
 
@@ -42,19 +39,11 @@ STEPS = {
     "wait_a_day": 2,
     "set_keep_runs": 1,
 }
-_scores, _models = {}, {}
+_scores = {}
 
 
 class Killed(BaseException):
     pass
-
-
-def load_once(location, load=router.Model):
-    """Each distinct content is really loaded, damaged or not."""
-    content = tuple((location / name).read_bytes() for name in (GRAPH, WEIGHTS))
-    if content not in _models:
-        _models[content] = load(location)
-    return _models[content]
 
 
 class Walk:
@@ -342,7 +331,7 @@ class Walk:
         if whole and pair in _scores:
             _scores[pair].model_copy(update={"compared_with": live}).save(run.folder)
             return
-        do_job(JobStep.EVALUATE, locate(self.site.on_disk(run.folder)))
+        self.site.evaluate(run)
         if whole:
             _scores[pair] = Evaluated.load(run.folder)
 
@@ -381,8 +370,7 @@ def walk(site, seed, steps):
     return walker.seen
 
 
-def test_on_this_machine(shelf, tmp_path, monkeypatch):
-    monkeypatch.setattr(router, "Model", load_once)
+def test_on_this_machine(shelf, tmp_path):
     seen = Counter()
     for seed in range(6):
         (tmp_path / str(seed)).mkdir()
