@@ -16,6 +16,8 @@ from babyweight.training.train import train
 from tests.rows import TODAY
 
 ROWS = 60_000
+SKEWED_SLICE = "mother_race American Indian"
+"""The births that the model named lopsided is bad for."""
 
 
 @dataclass

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from babyweight.conditions import parse_filter
 from babyweight.errors import UserError
-from babyweight.features import PUBLIC_TABLE
 from babyweight.settings.loading import load_settings
 
 
@@ -42,7 +41,14 @@ def test_mistakes_are_named(settings, message):
 
 def test_the_sample_is_never_the_clouds_default():
     place = {"project": "my-project", "region": "us-east1", "bucket": "my-bucket"}
-    assert load_settings(platform="gcp", **place).source_or_default == PUBLIC_TABLE
+    source = load_settings(platform="gcp", **place).source_or_default
+    assert source == "bq://bigquery-public-data.samples.natality"
+
+
+@pytest.mark.parametrize("value", ["CA", "New York", "2026-01-01 10:30:00", "a AND b", ""])
+def test_a_filter_takes_ordinary_text(value):
+    [condition] = parse_filter(f"state = '{value}'")
+    assert (condition.value, condition.sql) == (value, f"`state` = '{value}'")
 
 
 @given(st.text("ab1 '\"`\\-;=<\n)(#/*", max_size=8))

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from babyweight.code_version import IMAGE_FILES, code_version
+from babyweight.code_version import code_version
 from babyweight.errors import UserError
 from babyweight.platforms.gcp.clients import Clients
 from babyweight.platforms.gcp.rights import Rights
@@ -51,15 +51,18 @@ def test_whatever_goes_into_an_image_changes_its_tag(bundle, tmp_path):
     assert version_in(bundle / "dags") == version_in(bundle / "plugins") == code_version()
     for folder in ("babyweight", "docker"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    paths = list(tmp_path.glob("docker/*Dockerfile"))
+    dockerfiles = "".join(path.read_text() for path in paths)
+    paths += [tmp_path / name for name in re.findall(r"COPY (docker/\S+)", dockerfiles)]
+    paths.append(tmp_path / "babyweight/serving/app.py")
+    assert {"ml.Dockerfile", "serving.txt"} <= {path.name for path in paths}
+
     versions = {version_in(tmp_path)}
-    for name in IMAGE_FILES:
-        with (tmp_path / "docker" / name).open("a") as file:
+    for path in paths:
+        with path.open("a") as file:
             file.write("# Changed\n")
         versions.add(version_in(tmp_path))
-    assert len(versions) == 1 + len(IMAGE_FILES)
-
-    dockerfiles = "".join(path.read_text() for path in ROOT.glob("docker/*Dockerfile"))
-    assert set(re.findall(r"COPY docker/(\S+)", dockerfiles)) <= set(IMAGE_FILES)
+    assert len(versions) == 1 + len(paths)
     assert ":latest" not in dockerfiles
 
 

@@ -43,6 +43,7 @@ class Endpoints(VertexService):
         self.held = False
         self.reports_status = True
         self.replica_quota = 100  # It counts each deployment's maximum.
+        self.next_to_answer = []  # the runs whose models get the next requests, despite the split
         self._random = random.Random(0)
 
     def deployments_of(self, model):
@@ -150,6 +151,9 @@ class Endpoints(VertexService):
             split = sorted(endpoint.traffic_split.items())
             require(split, "The endpoint's traffic_split is not set.", FailedPrecondition)
             [chosen] = self._random.choices(*zip(*split, strict=True))
+            if self.next_to_answer:
+                run = self.next_to_answer.pop(0)
+                [chosen] = [m.id for m in endpoint.deployed_models if m.display_name == run]
             deployment = self._deployments(endpoint)[chosen]
         with self.cloud.vertex.monitoring.counting(endpoint, chosen):
             answer = _forward(deployment.replica, raw(request))

@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -39,11 +40,19 @@ def test_a_tally_counts_the_equal_pairs(rows):
         assert found.tolist() == np.bincount(spans, (equal & pairs).sum(1), 3).tolist()
 
 
-@given(value=st.integers(0, 2**64 - 1), ours=st.integers(0, 12), theirs=st.integers(0, 12))
-def test_a_range_finds_its_hashes_among_ranges_of_any_size(value, ours, theirs):
-    wanted = HashRange(value >> (64 - ours), ours)
-    assert wanted.holds(np.array([value], np.uint64)).all()
-    assert value >> (64 - theirs) in wanted.overlapping(theirs)
+def prefixes(bits):
+    return ["".join(digits) for digits in itertools.product("01", repeat=bits)]
+
+
+@given(prefix=st.text("01", max_size=12), other_bits=st.integers(0, 12))
+def test_a_range_has_just_the_hashes_and_ranges_that_begin_as_it_does(prefix, other_bits):
+    wanted, others = HashRange(int(f"0{prefix}", 2), len(prefix)), prefixes(other_bits)
+    assert [others[number] for number in wanted.overlapping(other_bits)] == [
+        other for other in others if other.startswith(prefix) or prefix.startswith(other)
+    ]
+    ends = [start.ljust(64, digit) for start in (prefix, *others) for digit in "01"]
+    held = wanted.holds(np.array([int(end, 2) for end in ends], np.uint64))
+    assert held.tolist() == [end.startswith(prefix) for end in ends]
 
 
 @pytest.mark.parametrize(

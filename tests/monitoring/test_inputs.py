@@ -91,5 +91,12 @@ def test_bins_do_not_overlap(values, reach, whole):
     assert ((starts[1:] == starts[:-1]) | (starts[1:] > values[:-1])).all()
 
 
+def test_numbers_are_counted_by_bin_and_not_kept():
+    feature = Number(name="x", minimum=0, maximum=100)
+    counts = count_values({"x": np.linspace(0, 100, 10_000)}, [feature])["x"]
+    assert counts.total() == 10_000
+    assert 20 < len(counts) < 200
+
+
 def test_free_text_is_never_counted():
     assert count_values({"x": ["Jo Bloggs"]}, [Category(name="x")]) == {}

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from babyweight.errors import UserError
 from babyweight.features import PROBLEM
-from babyweight.report.comparison import chained_ratio, slice_rows
-from babyweight.report.facts import run_facts
+from babyweight.report.comparison import chained_ratio
 from babyweight.report.overview import RUNS_SHOWN
 from babyweight.report.page import update_overview, update_reports, write_report
 from babyweight.report.wording import with_whole_bands
@@ -19,11 +18,13 @@ from babyweight.runs.deletion import delete_run
 from babyweight.runs.home import Home
 from babyweight.runs.records.monitoring import Monitored
 from babyweight.runs.records.run import Manifest
+from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Check, Record
 from babyweight.storage import locate
 from babyweight.workflow.naming import find_run
 from tests.commands import ROOT, in_process
 from tests.release.varied_home import HOSTILE, varied_home
+from tests.shelf import SKEWED_SLICE
 from tests.site import FIRST_DAY, Site
 
 
@@ -53,6 +54,12 @@ def _gap(tag):
 
 def headline(page):
     return text("</style>" + re.search(r"<h1>(.*?)</h1>", page)[1])
+
+
+def slice_chart(page):
+    """The HTML of each row of the chart of errors by slice, by the slice's name and in order."""
+    rows = re.findall(r'(?s)<td class="first text">([^<]*)(.*?)</tr>', page)
+    return {name.strip(): row for name, row in rows if 'class="plot"' in row}
 
 
 def command(varied, *arguments):
@@ -87,35 +94,45 @@ def test_every_page_names_what_serves_and_any_hold(varied):
 def test_a_rejection_opens_with_every_failure_in_words_and_the_next_step(varied):
     runs, page = varied.runs, varied.then["released"]["rejected"]
     opening = text(page).partition("Errors by slice")[0]
-    facts = run_facts(varied.home, runs.rejected.id)
-    failed = [check for check in facts.checks["Gate"] if not check.passed]
-    rows = [row for row in slice_rows(facts) if row.failed]
+    failed = [check for check in runs.rejected.decision.checks if not check.passed]
 
-    assert f"babyweight promote {runs.rejected.id} --reason" in opening
-    assert all(check.value in opening for check in failed)
-    assert rows == [row for row in slice_rows(facts)[: len(rows) + 1] if row.failed]
-    for row in rows:
-        assert (
-            row.name == "all"
-            or f"For {row.name}, it was worse than run {runs.second.id}." in opening
-        )
-    assert all(f"{row.coverage:.1%}" in text(page) for row in slice_rows(facts))
+    assert f"For {SKEWED_SLICE}, it was worse than run {runs.second.id}." in opening
+    assert f"For {SKEWED_SLICE}, its 80% interval was too narrow." in opening
+    assert {check.value in opening for check in failed} == {True}
     assert "The check" not in opening, "the gate has a check that the report has no words for"
-    assert page.count('<span class="badge">failed') == len(rows) > 0
+    assert f"babyweight promote {runs.rejected.id} --reason" in opening
     assert "seed 0 1" in text(page), "what changed from the model that it was compared with"
 
 
-def test_the_chart_has_the_intervals_that_the_gate_judged(varied):
-    facts = run_facts(varied.home, varied.runs.rejected.id)
-    judged = {check.name: check.value for check in facts.checks["Gate"]}
-    overall, *slices = (row for row in slice_rows(facts) if row.change)
+def test_the_chart_marks_the_slice_that_the_model_is_bad_for_and_puts_it_first(varied):
+    chart = slice_chart(varied.then["released"]["rejected"])
+    marked = [name for name, row in chart.items() if '<span class="badge">failed' in row]
+    assert marked == list(chart)[:2] == ["All rows", SKEWED_SLICE]
 
-    assert overall.change.show(facts.target) == judged["RMSE against the live model"]
-    assert "plurality 2" in [row.name for row in slices]
-    for row in slices:
-        assert (
-            row.change.show(facts.target) == judged[f"RMSE against the live model for {row.name}"]
-        )
+
+def test_the_chart_has_the_intervals_that_the_gate_judged(varied):
+    run, chart = varied.runs.rejected, slice_chart(varied.then["released"]["rejected"])
+    drawn = {
+        name: interval[1]
+        for name, row in chart.items()
+        if (interval := re.search("<title>(.*?)</title>", row))
+    }
+    judged = {
+        with_whole_bands(about[1] or "All rows", PROBLEM): check.value
+        for check in run.decision.checks
+        if (about := re.fullmatch("RMSE against the live model(?: for (.+))?", check.name))
+    }
+    assert drawn == judged
+    assert {"All rows", "plurality 2", SKEWED_SLICE} <= set(drawn)
+
+
+def test_the_chart_has_the_coverage_of_every_slice(varied):
+    scores = Evaluated.load(varied.runs.rejected.folder)
+    chart = slice_chart(varied.then["released"]["rejected"])
+    slices = {with_whole_bands(errors.name, PROBLEM): errors for errors in scores.slices}
+    assert set(chart) == {"All rows", *slices}
+    for name, errors in (slices | {"All rows": scores.overall}).items():
+        assert f'"coverage">{errors.coverage.mean:.1%}<' in chart[name]
 
 
 @pytest.mark.parametrize(
@@ -264,7 +281,7 @@ def test_a_refresh_reads_no_more_in_a_home_of_many_runs(home, monkeypatch):
     assert len(update_overview(home).lines) == RUNS_SHOWN
     assert not set(read) & set(home.runs())
     update_reports(home)
-    assert len(set(read)) < 15
+    assert 0 < len(set(read)) < 15
 
 
 def test_pruned_runs_stay_in_the_trend_until_no_run_is_left(varied, home):

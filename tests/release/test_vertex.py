@@ -1,5 +1,7 @@
 """Releases on Vertex AI, when it answers as awkwardly as it may."""
 
+from types import SimpleNamespace
+
 import grpc
 import pytest
 
@@ -45,10 +47,15 @@ def test_a_release_outlasts_refusals_of_what_it_can_do_without(site, cloud, monk
     assert deployed.dedicated_resources.min_replica_count == 2
     assert cloud.vertex.endpoints[0].predict_request_response_logging_config.sampling_rate == 0.25
 
+    # Requests in flight get drain_seconds to end: after the traffic stops, before the model goes.
     pauses = []
-    monkeypatch.setattr(endpoint, "time", type("Clock", (), {"sleep": pauses.append}))
+
+    def sleep(seconds):
+        pauses.append((seconds, site.platform.endpoint.traffic()))
+
+    monkeypatch.setattr(endpoint, "time", SimpleNamespace(sleep=sleep))
     site.platform.endpoint.delete()
-    assert pauses == [0.7]
+    assert pauses == [(0.7, {good.id: 0})]
 
 
 def test_each_run_has_one_version_whatever_the_labels_say(site, cloud, registry):

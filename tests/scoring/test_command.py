@@ -4,10 +4,7 @@ import json
 
 import pytest
 
-from babyweight.cli.predict_command import _ask_one_version
-from babyweight.errors import BabyweightError
 from babyweight.export.declarations import write_declarations
-from babyweight.platforms.interface import Answer
 from babyweight.runs.records.model import Declarations
 from tests.commands import babyweight, refusal
 from tests.rows import CSV, INSTANCE
@@ -63,12 +60,15 @@ def test_a_model_from_before_says_that_it_has_no_intervals(trained, model):
     assert "This model has no intervals" in message
 
 
-def test_a_canarys_answers_are_not_taken_for_the_live_models():
-    runs = iter(["canary", "canary", "live"])
+def test_a_canarys_answers_are_not_taken_for_the_live_models(cloud_site, cloud, model):
+    other, live = cloud_site.finished("rough"), cloud_site.finished("good")
+    instance, serving = json.dumps(INSTANCE), cloud.vertex.serving
+    [expected] = model.call({name: [value] for name, value in INSTANCE.items()})
 
-    def ask(instances):
-        return Answer(run := next(runs, "next"), [{"by": run}])
+    serving.next_to_answer = [other.id] * 2
+    printed = babyweight("predict", "-", stdin=instance).stdout
+    assert serving.next_to_answer == []
+    assert float(printed.splitlines()[1].split(",")[1]) == pytest.approx(expected, abs=1e-5)
 
-    assert _ask_one_version(ask, "live", []) == [{"by": "live"}]
-    with pytest.raises(BabyweightError, match="no longer serves run live"):
-        _ask_one_version(ask, "live", [])
+    serving.next_to_answer = [other.id] * 1000
+    assert f"no longer serves run {live.id}" in refusal("predict", "-", stdin=instance)

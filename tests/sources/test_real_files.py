@@ -49,8 +49,10 @@ def test_it_is_read_for_training_and_scored(real_data, model, name):
     weights = [float(row["weight"]) for row in scored if row["weight"]]
     assert len(weights) >= counts.usable
     as_read_for_training = model.call({key: [row[key] for row in rows] for key in rows[0]})
-    if len(weights) == len(rows):  # A row without a weight is scored, but not trained on.
-        assert weights == pytest.approx(as_read_for_training, abs=1e-4)
+    # A row without a weight is scored but not trained on, so those rows are among these, in order.
+    remaining = iter(weights)
+    for number, expected in enumerate(as_read_for_training.tolist()):
+        assert any(abs(weight - expected) <= 1e-4 for weight in remaining), number
     if name != "lowercase_unknown_sex.csv":  # Its births are not of the model's population.
         assert np.mean(weights) == pytest.approx(mean_pounds, abs=0.35)
 

@@ -116,8 +116,8 @@ def test_the_arrays_hold_the_rows_of_the_tfrecords(births):
     np.testing.assert_equal(arrays, records)
 
 
-def weights_of(trained):
-    return [checksum for name, checksum in trained.checksums.items() if "variables.data" in name]
+def weights_in(folder):
+    return (folder / "model/1/variables/variables.data-00000-of-00001").read_bytes()
 
 
 def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
@@ -127,8 +127,7 @@ def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
 
     babyweight("train", "--input", trained, "--output", tmp_path / "again")
 
-    again = Trained.load(locate(tmp_path / "again"))
-    assert weights_of(again) == weights_of(first)
+    assert weights_in(tmp_path / "again") == weights_in(trained)
     other = train(Settings(seed=1, epochs=2, hidden_units=(8,)), trained, trained)
     assert (len(other.history), other.parameters < first.parameters) == (2, True)
 
@@ -146,6 +145,7 @@ def test_training_again_replaces_only_its_own_files(trained):
     result = train(Settings(epochs=1), trained, trained)
     assert (trained / "model/1/notes.txt").read_text() == "mine"
     assert "model/1/notes.txt" not in result.files
+    assert "model/1/saved_model.pb" in result.files
     assert result.checksums == {
         name: sha256((trained / name).read_bytes()).hexdigest() for name in result.files
     }
