@@ -22,6 +22,8 @@ SKEWED_SLICE = "mother_race American Indian"
 
 @dataclass
 class Shelf:
+    """A folder of trained runs named good, rough, useless and lopsided."""
+
     folder: Path
 
     @property

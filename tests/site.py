@@ -53,7 +53,7 @@ class Site:
         self.settings = self.platform.settings = self.settings.model_copy(update=settings)
 
     def pass_hours(self, hours):
-        """As far as the standby is concerned."""
+        """Bring the standby's expiry nearer, as if these hours had passed."""
         ledger = Ledger.of(self.platform.home)
         if ledger.standby:
             ledger.standby.until -= timedelta(hours=hours)
@@ -71,6 +71,7 @@ class Site:
         return Run(self.platform, plan(self.platform, changed, key or str(date), date))
 
     def trained(self, model, run):
+        """Give a planned run the files of one of the shelf's models, and check its data."""
         unused = shutil.ignore_patterns("debug")
         folder = self.on_disk(run.folder)
         shutil.copytree(self.shelf.folder / model, folder, ignore=unused, dirs_exist_ok=True)
@@ -105,6 +106,7 @@ class Site:
         yield ask
 
     def finished(self, model, **options):
+        """A run that has been through the gate, and is released if it passed."""
         run = self.evaluated(model, **options)
         run.deploy()
         run.finish()

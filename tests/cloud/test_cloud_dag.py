@@ -49,8 +49,11 @@ def project(tmp_path_factory, real_data_if_any):
 
 
 @pytest.fixture
-def unharmed(project):
-    """Fails unless the test leaves the same model serving, and nothing else running."""
+def new_jobs(project):
+    """Counts the test's Dataflow jobs.
+
+    Afterwards, it checks that the same model serves and that nothing else is running.
+    """
     before, jobs = serving(), len(project.dataflow.jobs)
     yield lambda: len(project.dataflow.jobs) - jobs
     project.faults.clear()
@@ -119,30 +122,30 @@ def test_predict_asks_the_endpoint(project):
     assert weight == pytest.approx(serving()[1][0]["weight"], abs=1e-5)
 
 
-def test_a_failed_job_is_tried_again_and_then_explained(project, unharmed):
+def test_a_failed_job_is_tried_again_and_then_explained(project, new_jobs):
     project.dataflow.script("fail", "fail", "fail")
     ending = project.airflow.run(force=True)
-    assert (ending.state, ending.tasks["preprocess"], unharmed()) == ("failed", "failed", 3)
+    assert (ending.state, ending.tasks["preprocess"], new_jobs()) == ("failed", "failed", 3)
     assert "The preprocess job failed" in ending.alerts
     assert project.dataflow.jobs[-1].id in ending.alerts
 
 
-def test_a_cancelled_job_ends_the_wait_and_stays_cancelled(project, unharmed):
+def test_a_cancelled_job_ends_the_wait_and_stays_cancelled(project, new_jobs):
     project.dataflow.script("cancel")
     ending = project.airflow.run(force=True)
-    assert (ending.state, ending.tries["preprocess"], unharmed()) == ("failed", 1, 1)
+    assert (ending.state, ending.tries["preprocess"], new_jobs()) == ("failed", 1, 1)
     assert "was cancelled" in ending.alerts
 
 
-def test_retries_attach_to_the_job_and_a_failed_run_cancels_it(project, unharmed):
+def test_retries_attach_to_the_job_and_a_failed_run_cancels_it(project, new_jobs):
     project.dataflow.script("hang")
     project.faults.fail("GetJob", grpc.StatusCode.UNAUTHENTICATED, times=3)
     ending = project.airflow.run(force=True)
-    assert (ending.state, ending.tries["preprocess"], unharmed()) == ("failed", 3, 1)
+    assert (ending.state, ending.tries["preprocess"], new_jobs()) == ("failed", 3, 1)
     assert "UpdateJob" in project.calls
 
 
-def test_partial_artifacts_do_not_count(project, unharmed):
+def test_partial_artifacts_do_not_count(project, new_jobs):
     def lose_a_vocabulary():
         launched = project.dataflow.launches[-1].launch_parameter.parameters["run_location"]
         project.local_path(f"{launched}/transform/transform_fn/assets/is_male").unlink()
@@ -155,15 +158,15 @@ def test_partial_artifacts_do_not_count(project, unharmed):
         project.dataflow.after_job = None
     assert (ending.state, ending.tasks["wait_for_artifacts"]) == ("failed", "failed")
     assert "assets/is_male is missing" in ending.alerts
-    assert (unharmed(), len(project.vertex.jobs)) == (1, trainings)
+    assert (new_jobs(), len(project.vertex.jobs)) == (1, trainings)
 
 
-def test_a_failed_deployment_leaves_the_old_model_serving(project, unharmed):
+def test_a_failed_deployment_leaves_the_old_model_serving(project, new_jobs):
     versions = len(project.vertex.models)
     for _ in range(3):
         project.vertex.fail_next_deployment()
     ending = project.airflow.run(force=True)
-    assert (ending.state, ending.tasks["deploy"], unharmed()) == ("failed", "failed", 1)
+    assert (ending.state, ending.tasks["deploy"], new_jobs()) == ("failed", "failed", 1)
     assert len(project.vertex.models) == versions + 1, "one version, however many tries"
 
 

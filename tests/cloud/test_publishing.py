@@ -16,16 +16,16 @@ LATER = {"step.json": b"new", "data/both": b"new", "data/new": b"new"}
 
 
 def drafted(output, job, files):
-    """Gives the job's last step."""
+    """Write a job's draft. Returns a function that publishes it."""
     scratch = output / f".scratch-{job}"
     for name, content in files.items():
         write_atomically(scratch / "draft" / name, content)
 
-    def finish():
+    def publish_draft():
         publish(scratch / "draft", output, REPLACES)
         remove(scratch)
 
-    return finish
+    return publish_draft
 
 
 def contents(output):
@@ -33,7 +33,7 @@ def contents(output):
 
 
 def interfering(cloud, number, action):
-    """Act before that request from now, of those that change something. Tells whether it came."""
+    """Call `action` before the Nth write request from now. Returns an event that is then set."""
     requests, acted = itertools.count(), threading.Event()
 
     def count(method, request):
@@ -54,16 +54,16 @@ def test_a_second_attempt_finishes_one_that_stopped_at_any_request(cloud):
         cloud.router.before.clear()
         output = locate(f"gs://demo-bucket/{number}")
         drafted(output, "earlier", EARLIER)()
-        finish = drafted(output, "later", LATER)
+        publish_draft = drafted(output, "later", LATER)
         stopped = interfering(cloud, number, refuse)
         with contextlib.suppress(OSError):
-            finish()
+            publish_draft()
         if not stopped.is_set():
             break
         held = contents(output)
         described = {b"old": EARLIER, b"new": LATER, None: {}}[held.get("step.json")]
         assert described.items() <= held.items(), "a record is there only with its files"
-        finish()
+        publish_draft()
         assert contents(output) == LATER
         assert owned_files(output) == LATER.keys()
     assert number > len(LATER)
@@ -75,9 +75,9 @@ def test_an_attempt_that_another_overtakes_at_any_request_does_no_harm(cloud, ea
         cloud.router.before.clear()
         output = locate(f"gs://demo-bucket/{number}")
         drafted(output, "earlier", earlier)()
-        finish = drafted(output, "later", LATER)
-        overtaken = interfering(cloud, number, finish)
-        finish()
+        publish_draft = drafted(output, "later", LATER)
+        overtaken = interfering(cloud, number, publish_draft)
+        publish_draft()
         assert contents(output) == LATER
         assert owned_files(output) == LATER.keys()
         if not overtaken.is_set():

@@ -34,7 +34,7 @@ def trial(cloud):
     return result.returncode, lines
 
 
-def test_it_goes_all_the_way_and_names_the_assumption_that_is_wrong(cloud):
+def test_the_trial_goes_all_the_way_and_names_the_assumption_that_is_wrong(cloud):
     cloud.dataflow.workers = 1
     cloud.vertex.monitoring.delay = timedelta()
     cloud.faults.fail("ListOperations", grpc.StatusCode.UNIMPLEMENTED, times=100)

@@ -24,7 +24,7 @@ def preprocessing_fn(inputs):
 
 
 @pytest.mark.parametrize("output", ["tft.scale_to_z_score(age)", "age"], ids=["analyze", "apply"])
-def test_it_is_explained_and_not_worth_another_job(cloud, tmp_path, output):
+def test_the_failure_is_explained_and_not_worth_another_job(cloud, tmp_path, output):
     cloud.dataflow.workers = 1
     source, module = "gs://demo-bucket/births.csv", tmp_path / "module.py"
     pyarrow.csv.write_csv(synthetic_births(2000), cloud.local_path(source))

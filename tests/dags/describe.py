@@ -1,4 +1,4 @@
-"""Runs in Airflow's environment: parse the DAGs, and say what came of it."""
+"""Runs in Airflow's environment: parse the DAGs, and print a description of them as JSON."""
 
 import json
 import sys

@@ -50,7 +50,7 @@ class Scheduled:
         found = self.client.get(f"{DAG}/dagRuns/{key}/taskInstances").json()["task_instances"]
         return {task["task_id"]: task["state"] for task in found}
 
-    def colour(self, key):
+    def final_state(self, key):
         def ended():
             state = self.client.get(f"{DAG}/dagRuns/{key}").json()["state"]
             return state in ("success", "failed") and state
@@ -116,20 +116,20 @@ def write_tfrecords(path, rows):
             writer.write(example.SerializeToString())
 
 
-def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_path):
+def test_the_dag_runs_state_the_record_and_what_serves_agree(local_site, airflow, tmp_path):
     site, home = local_site, local_site.platform.home
 
     # The form wins over the settings. This run's jobs are done already.
     airflow.configure(source=site.source, deploy=False)
     released = site.evaluated("good", day=1, key="monday")
     airflow.trigger("monday", 1, deploy=True)
-    assert airflow.colour("monday") == "success"
+    assert airflow.final_state("monday") == "success"
     site.assert_only_live(released)
 
     # With another source and a mistake in the settings, a cleared run stays as it was.
     airflow.configure(source="sample", epohcs=3)
     airflow.clear("monday", "deploy")
-    assert airflow.colour("monday") == "success"
+    assert airflow.final_state("monday") == "success"
     assert home.runs() == [released.id]
     assert airflow.tasks("monday")["released"] == "success"
     events = airflow.client.get("/api/v2/assets/events").json()["asset_events"]
@@ -150,7 +150,7 @@ def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_pa
     airflow.trigger("tuesday", 2)
     eventually(lambda: list(home.folder.glob("runs/*/.scratch-*/job.lock")))
     airflow.mark_failed("tuesday")
-    assert airflow.colour("tuesday") == "failed"
+    assert airflow.final_state("tuesday") == "failed"
     stopped = site.status.last_run
     assert (stopped.outcome, "stopped" in stopped.reason) == ("failed", True)
     assert not processes_about(stopped.run)
@@ -161,7 +161,7 @@ def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_pa
     # Cleared whole, it starts again in the same folder, and a failure in plan is on record.
     airflow.configure(source=str(tmp_path / "few.tfrecords"))
     airflow.clear("tuesday")
-    assert airflow.colour("tuesday") == "failed"
+    assert airflow.final_state("tuesday") == "failed"
     assert (site.status.last_run.run, airflow.tasks("tuesday")["plan"]) == (stopped.run, "failed")
     assert "few.tfrecords" in site.status.last_run.reason
 
@@ -169,7 +169,7 @@ def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_pa
     few = [INSTANCE | {"weight_pounds": 6 + number / 100} for number in range(100)]
     write_tfrecords(tmp_path / "few.tfrecords", few)
     airflow.clear("tuesday")
-    assert airflow.colour("tuesday") == "failed"
+    assert airflow.final_state("tuesday") == "failed"
     assert "Usable rows: 100" in site.status.last_run.reason
 
     # The same rows in another order end the run as skipped, and quietly.
@@ -178,7 +178,7 @@ def test_the_colour_the_record_and_what_serves_agree(local_site, airflow, tmp_pa
     pyarrow.csv.write_csv(rows[::-1], site.source)
     airflow.configure(source=site.source)
     airflow.clear("tuesday")
-    assert airflow.colour("tuesday") == "success"
+    assert airflow.final_state("tuesday") == "success"
     assert site.status.last_run.reason.startswith(f"There are no new rows since run {released.id}")
     assert airflow.tasks("tuesday")["train"] == "skipped"
     assert airflow.alerts.read_text() == ""

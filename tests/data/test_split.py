@@ -40,7 +40,7 @@ def test_equal_births_are_told_apart_by_identifying_columns():
     assert is_evaluation(hashes(by_lmp)).mean() == pytest.approx(0.3, abs=0.04)
 
 
-def test_with_id_columns_a_corrected_row_keeps_its_side():
+def test_with_id_columns_a_corrected_row_keeps_its_split():
     ids = [[f"birth-{n}" for n in range(500)]]
     first, second = (synthetic_births(500, seed).append_column("key", ids) for seed in (1, 2))
     assert (hashes(first, id_columns=["Key"]) == hashes(second, id_columns=["Key"])).all()

@@ -9,9 +9,7 @@ from sklearn.metrics import mean_pinball_loss
 from babyweight.data.rows import HASH
 from babyweight.evaluation.evaluate import evaluate
 from babyweight.evaluation.moments import SlicedMoments
-from babyweight.export.compatibility import incompatibilities
 from babyweight.export.parameters import Parameters
-from babyweight.feature_types import Category, Number
 from babyweight.serving.model import Model
 from babyweight.storage import locate
 
@@ -110,24 +108,3 @@ def test_each_slice_is_estimated_as_if_its_rows_were_alone(seed):
         alone = moments_of(values[chosen], clusters[chosen]).estimate()
         assert found["plain"].mean == pytest.approx(values[chosen].mean())
         assert found["estimated"].estimate().standard_error == pytest.approx(alone.standard_error)
-
-
-AGE = Number(name="x", minimum=10, maximum=60)
-SEX = Category(name="x", labels={"a": (), "b": ()}, default="a", required=False)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "problem"),
-    [
-        ([], [AGE], "is newly required"),
-        ([], [SEX], None),
-        ([AGE], [], None),
-        ([AGE], [AGE.model_copy(update={"maximum": 70})], None),
-        ([AGE], [AGE.model_copy(update={"maximum": 50})], "narrower"),
-        ([AGE], [SEX], "changed its type"),
-        ([SEX], [Category(name="x", labels={"a": ()}, default="a", required=False)], "refuses"),
-    ],
-)
-def test_which_changes_break_callers(before, after, problem):
-    found = incompatibilities(before, after)
-    assert [problem in message for message in found] == ([True] if problem else [])

@@ -35,14 +35,14 @@ def test_saved_model_cli_shows_the_reference_signature_and_runs_it(shelf):
         return subprocess.check_output([*command, f"--signature_def={SIGNATURE}"], text=True)
 
     shown = " ".join(cli("show").split())
-    for side, kind, names in (
+    for direction, kind, names in (
         ("inputs", "STRING", ("uid", "is_male", "mother_race")),
         ("inputs", "FLOAT", ("mother_age", "plurality", "gestation_weeks")),
         ("outputs", "STRING", ("uid",)),
         ("outputs", "FLOAT", ("weight",)),
     ):
         for name in names:
-            assert f"{side}['{name}'] tensor_info: dtype: DT_{kind} shape: (-1)" in shown
+            assert f"{direction}['{name}'] tensor_info: dtype: DT_{kind} shape: (-1)" in shown
     assert shown.count("tensor_info") == 8
     inputs = ";".join(f"{name}={[value]}" for name, value in INSTANCE.items())
     assert "weight:\n[7." in cli("run", f"--input_exprs={inputs}")

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-STEP = 0.15  # seconds spent in a passing state, so that callers meet it
+STEP = 0.15  # seconds spent in a transient state, so that callers see it
 # Mounts a container's own folder over the one that holds them all, and runs the command there.
 OWN_DISK = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
 OWN_DISK += ['mount --bind "$PWD" "$HOME" && cd "$HOME" && exec "$@"', "sh"]

@@ -100,7 +100,7 @@ class Dataflow:
         self.launches.append(request)
         arguments = flex_template.launcher_arguments(job, launch, environment)
         script = self._scripts.pop(0) if self._scripts else None
-        self._cloud.containers.background(self._live, job, spec.image, arguments, script)
+        self._cloud.containers.background(self._lifecycle, job, spec.image, arguments, script)
         return reply
 
     @rpc(JOBS, types.GetJobRequest)
@@ -155,7 +155,7 @@ class Dataflow:
                 return job
         raise NotFound(f"Information about job {request.job_id} could not be found.")
 
-    def _live(self, job, image, arguments, script):
+    def _lifecycle(self, job, image, arguments, script):
         containers = self._cloud.containers
         try:
             for state in (State.JOB_STATE_PENDING, State.JOB_STATE_RUNNING):

@@ -125,7 +125,7 @@ class Endpoints(VertexService):
         deployment = Deployment(endpoint, deployed, model, replica, operation)
         self.deployments.append(deployment)
         doomed, self.failures = self.failures > 0, max(self.failures - 1, 0)
-        self.cloud.containers.background(self._live, deployment, split, doomed)
+        self.cloud.containers.background(self._lifecycle, deployment, split, doomed)
         return operation
 
     @rpc(SERVICE, types.UndeployModelRequest)
@@ -172,7 +172,7 @@ class Endpoints(VertexService):
     def _deployments(self, endpoint):
         return {each.deployed.id: each for each in self.deployments if each.endpoint is endpoint}
 
-    def _live(self, deployment, split, doomed):
+    def _lifecycle(self, deployment, split, doomed):
         containers = self.cloud.containers
         containers.pause()
         while self.held and not containers.closing.is_set():

@@ -42,7 +42,7 @@ class Jobs(VertexService):
         self._cancelled[job.name] = threading.Event()
         self.jobs.append(job)
         script = self.scripts.pop(0) if self.scripts else None
-        self.cloud.containers.background(self._live, job, script)
+        self.cloud.containers.background(self._lifecycle, job, script)
         return job
 
     @rpc(SERVICE, types.GetCustomJobRequest)
@@ -71,7 +71,7 @@ class Jobs(VertexService):
         self.jobs.remove(job)
         return self.cloud.vertex.operations.brief(self.parent, types.DeleteOperationMetadata())
 
-    def _live(self, job, script):
+    def _lifecycle(self, job, script):
         self.cloud.containers.pause(0.05)
         with self.cloud.lock:
             if job.state == State.JOB_STATE_PENDING:

@@ -31,7 +31,7 @@ def live_feed(folder, layout):
     return feed
 
 
-def test_dated_days(tmp_path):
+def test_a_dated_feed_names_its_bad_days_and_notices_when_it_is_overdue(tmp_path):
     feed = live_feed(tmp_path, "days")
     manifest = json.loads((last_run(feed) / "manifest.json").read_text())
     assert manifest["dates"] == ["2026-01-01", "2026-01-10"]
@@ -59,7 +59,7 @@ def test_dated_days(tmp_path):
     assert "newest row: 7 days, as it is of 2026-01-13. The feed is overdue" in stop
 
 
-def test_files(tmp_path):
+def test_a_feed_of_files_stops_at_a_bad_one_until_it_is_accepted(tmp_path):
     feed = live_feed(tmp_path, "files")
     first = Preprocessed.load(last_run(feed))
     assert "nothing to accept" in refusal("accept", "--reason=x", "--home", feed.home)
@@ -95,7 +95,7 @@ def test_files(tmp_path):
     assert "The split moved" in verdict.reason
 
 
-def test_a_growing_file(tmp_path, monkeypatch):
+def test_bad_rows_added_to_a_growing_file_are_found_and_can_be_left_out(tmp_path, monkeypatch):
     feed = live_feed(tmp_path, "growing")
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 20_000)  # Other partitions than before.
     feed.deliver({number: births(number) for number in range(11, 31)})

@@ -27,9 +27,9 @@ COLUMNS = {
 }
 
 
-def failed(feature, learnt, seen, **settings):
+def failed(feature, trained_on, seen, **settings):
     problem = Problem(target=TARGET, features=(feature,), split_by=())
-    rows = pa.table({"y": np.zeros(len(learnt)), "x": learnt.astype(np.float32)})
+    rows = pa.table({"y": np.zeros(len(trained_on)), "x": trained_on.astype(np.float32)})
     training = Preprocessed(
         rows=RowCounts(),
         train_rows=len(rows),
@@ -48,21 +48,21 @@ def test_chance_is_no_shift_at_any_volume_and_a_real_one_is_seen(kind):
     (low, high, whole), draw, shift = COLUMNS[kind]
     feature = Number(name="x", minimum=low, maximum=high, whole=whole)
     random = np.random.default_rng(0)
-    learnt = draw(random, 5000)
+    trained_on = draw(random, 5000)
     for rows in (1, 5, *[50] * 20, *[100] * 20, 1000):
-        assert failed(feature, learnt, draw(random, rows)) == []
-    assert failed(feature, learnt, draw(random, 100_000), max_traffic_shift=0.03) == []
+        assert failed(feature, trained_on, draw(random, rows)) == []
+    assert failed(feature, trained_on, draw(random, 100_000), max_traffic_shift=0.03) == []
     shifted = shift(draw(random, 500))
-    [failure] = failed(feature, learnt, shifted)
+    [failure] = failed(feature, trained_on, shifted)
     assert failure.startswith("Shift in x: ")
-    assert failed(feature, learnt, shifted, may_shift=["x"]) == []
+    assert failed(feature, trained_on, shifted, may_shift=["x"]) == []
 
 
 def test_a_number_that_goes_missing():
     feature = Number(name="x", minimum=0, maximum=1, nullable=True)
-    learnt = np.where(np.arange(1000) % 10, np.linspace(0, 1, 1000), np.nan)
-    assert failed(feature, learnt, learnt[::3]) == []
-    [failure] = failed(feature, learnt, np.full(100, np.nan))
+    trained_on = np.where(np.arange(1000) % 10, np.linspace(0, 1, 1000), np.nan)
+    assert failed(feature, trained_on, trained_on[::3]) == []
+    [failure] = failed(feature, trained_on, np.full(100, np.nan))
     assert "100% are missing, from 10%" in failure
 
 

@@ -61,7 +61,7 @@ def test_the_layout(shelf):
 
 
 def plain_preprocessing_fn(inputs):
-    """The reference's transform with none of our shortcuts, and the one feature that we add."""
+    """The tutorial's transform in plain tf.Transform, with plurality_log added."""
 
     def index(labels, name):
         return tft.compute_and_apply_vocabulary(labels, vocab_filename=name)
@@ -79,7 +79,7 @@ def plain_preprocessing_fn(inputs):
     }
 
 
-def test_the_records_equal_plain_per_row_transform_of_the_training_side(shelf, tmp_path):
+def test_the_records_equal_plain_per_row_transform_of_the_training_split(shelf, tmp_path):
     rows, _ = read_births(shelf.source)
     unseen = is_evaluation(np.array([row.pop(HASH) for row in rows], np.uint64))
     rows = [{name: row[name] for name in row if name != CONTENT} for row in rows]

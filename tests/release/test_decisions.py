@@ -11,7 +11,7 @@ from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.model import Validated
 
 
-def test_the_gate(site):
+def test_only_a_model_that_is_better_overall_and_by_slice_is_released(site):
     useless = site.finished("useless")
     assert useless.decision.outcome == "rejected"
     assert "always predicting the mean" in useless.decision.reason

@@ -1,4 +1,4 @@
-"""What is left of settings with a mistake in them: never another home."""
+"""Settings with a mistake in them still give the right home, or none."""
 
 import pytest
 
@@ -55,7 +55,7 @@ def test_a_home_in_doubt_is_not_guessed_but_can_be_given(tmp_path, text):
 
 
 @pytest.mark.parametrize("line", ['porblem = "flights"', 'problem = "Flights"', "name = other"])
-def test_nor_is_an_endpoint(tmp_path, line):
+def test_an_endpoint_in_doubt_is_not_guessed(tmp_path, line):
     with pytest.raises(UserError, match="cannot be told"):
         salvaged(tmp_path, CLOUD + line)
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from babyweight.features import PROBLEM
 from babyweight.release.gate import judge
-from babyweight.runs.ledger import Action, Event, Ledger
 from babyweight.runs.records.scores import Estimate, Evaluated, SliceErrors
 from babyweight.settings import Settings
 
@@ -104,22 +103,3 @@ def test_the_first_model_with_intervals_need_only_measure_better():
     assert verdict(errors("all", -1e-4, 0.001), adds_intervals=True).outcome == "released"
     tied = verdict(errors("all", 1e-4, 0.001), adds_intervals=True)
     assert (tied.outcome, "has no intervals" in tied.reason) == ("tied", True)
-
-
-@given(st.lists(st.booleans(), max_size=12))
-def test_rolling_back_never_returns_to_what_was_rolled_back(releases):
-    ledger, standing = Ledger(), []
-    for number, is_release in enumerate(releases):
-        live = standing[-1] if standing else None
-        if is_release:
-            standing.append(str(number))
-        elif len(standing) > 1:
-            assert ledger.rollback_target(live) == standing[-2]
-            standing.pop()
-        else:
-            assert ledger.rollback_target(live) is None
-            continue
-        action = Action.RELEASED if is_release else Action.ROLLED_BACK
-        ledger.events.append(
-            Event(action=action, run=standing[-1], replaced=live, reason="", by="")
-        )

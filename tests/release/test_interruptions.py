@@ -15,7 +15,7 @@ from tests.commands import server
 from tests.rows import INSTANCE
 
 CHANGES = 5
-"""Note what to restore, deploy, route the canary, route everything, record.
+"""A release notes what to restore, deploys, routes the canary, routes all traffic and records.
 A rollback has no canary, and undeploys at its end."""
 
 

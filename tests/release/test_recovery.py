@@ -1,4 +1,4 @@
-"""A way back works when the thing that it escapes is broken."""
+"""Rollback and repair work when the live model, the records or the settings are damaged."""
 
 import hashlib
 import json

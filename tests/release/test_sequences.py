@@ -1,4 +1,4 @@
-"""Seeded sequences of all that can happen to a home, with the rules checked after every step."""
+"""Seeded sequences of all that can happen to a home, with invariants checked after every step."""
 
 import contextlib
 import random
@@ -25,7 +25,7 @@ STEPS = {
     "trial": 2,
     "bad_plan": 1,
     "start": 2,
-    "go_on": 2,
+    "release": 2,
     "clear": 1,
     "promote": 4,
     "roll_back": 5,
@@ -47,14 +47,14 @@ class Killed(BaseException):
 
 
 class Walk:
-    """Acts on a home, and keeps an account of its own of what should be so."""
+    """A random walk over a home, which tracks the expected state independently of the code."""
 
     def __init__(self, site, seed):
         self.site, self.platform, self.home = site, site.platform, site.platform.home
         self.random, self.seen, self.foreign = random.Random(seed), Counter(), set()
-        self.forget()
+        self.reset()
 
-    def forget(self):
+    def reset(self):
         self.live, self.hold, self.standing = None, False, []
         self.runs, self.recipe, self.in_progress, self.stopped = {}, {}, [], []
         self.ever_live, self.released, self.trials, self.gone = set(), set(), set(), set()
@@ -71,12 +71,12 @@ class Walk:
 
     def run(self):
         if run := self.start(force=self.random.random() < 0.4):
-            self.go_on(run)
+            self.release(run)
 
     def trial(self):
         if run := self.start(deploy=False):
             self.trials.add(run.id)
-            self.go_on(run)
+            self.release(run)
 
     def bad_plan(self):
         with pytest.raises(UserError):
@@ -102,7 +102,7 @@ class Walk:
         self.in_progress.append(self.site.trained(model, run))
         return run
 
-    def go_on(self, run=None):
+    def release(self, run=None):
         for stopped in self.stopped:
             with pytest.raises(UserError, match="teardown"):
                 stopped.deploy()
@@ -150,7 +150,7 @@ class Walk:
             assert not named
             return
         live = self.site.status.live
-        assert kill.came or not named or live == named
+        assert kill.happened or not named or live == named
         if live != self.live:
             assert named == live or not (live in self.trials or self.recipe[live] in self.barred)
             self.went_live(live, "promoted")
@@ -173,7 +173,7 @@ class Walk:
             roll_back(self.platform, named, "", "a test")
             update_reports(self.home)
         status = self.site.status
-        if kill.came and status.live != target:
+        if kill.happened and status.live != target:
             self.hold = status.hold.run if status.hold else False
             assert self.hold != target or status.rollback_unfinished
             return
@@ -207,7 +207,7 @@ class Walk:
         if with_runs:
             assert left == self.foreign
             stopped = self.stopped
-            self.forget()
+            self.reset()
             self.stopped = stopped
         self.gone |= {run for run in self.ever_live if self.damaged_copies(run) == 2}
 
@@ -254,7 +254,7 @@ class Walk:
     def set_keep_runs(self):
         self.site.configure(keep_runs=self.random.choice([None, 1, 2]))
 
-    # The rules.
+    # The invariants.
 
     def assert_nothing_idle(self):
         wanted = {self.live, None if self.expired else self.standby}
@@ -277,7 +277,7 @@ class Walk:
         assert unfinished == {run.id for run in self.in_progress}
         assert not list(self.site.on_disk(self.home.folder).rglob(".*"))
 
-    # The account.
+    # The expected state.
 
     @property
     def target(self):
@@ -324,7 +324,7 @@ class Walk:
         path.write_bytes(self.random.choice([b"", bytes(path.stat().st_size)]))
 
     def evaluate(self, run):
-        """Really, but only once for each pair of whole models."""
+        """Evaluate each pair of undamaged models once, and reuse the scores."""
         live = self.home.manifest(run.id).reference
         pair = self.recipe[run.id][0], live and self.recipe[live][0]
         whole = not live or not self.damaged_copies(live)
@@ -337,11 +337,11 @@ class Walk:
 
     @contextlib.contextmanager
     def maybe_killed(self):
-        """After so many changes, nothing more gets written: not even on the way out."""
+        """Sometimes act as SIGKILL would: after a few writes, all others fail, clean-up too."""
         left = self.random.randrange(1, 12) if self.random.random() < 0.25 else 1000
-        kill = mock.Mock(came=False)
+        kill = mock.Mock(happened=False)
 
-        def mortal(change):
+        def killable(change):
             def wrapper(*arguments):
                 nonlocal left
                 if (left := left - 1) < 0:
@@ -353,24 +353,24 @@ class Walk:
         with contextlib.ExitStack() as stack:
             changes = [(self.platform.endpoint, name) for name in ("deploy", "route", "undeploy")]
             for owner, name in ((Record, "save"), *changes):
-                stack.enter_context(mock.patch.object(owner, name, mortal(getattr(owner, name))))
+                stack.enter_context(mock.patch.object(owner, name, killable(getattr(owner, name))))
             try:
                 yield kill
             except Killed:
-                kill.came = True
+                kill.happened = True
                 self.seen["killed"] += 1
 
 
 def walk(site, seed, steps):
     walker = Walk(site, seed)
     for recipe in (RECIPES[0], RECIPES[2]) if seed % 2 else ():  # With something to roll back to.
-        walker.go_on(walker.start(recipe=recipe))
+        walker.release(walker.start(recipe=recipe))
     for _ in range(steps):
         walker.step()
     return walker.seen
 
 
-def test_on_this_machine(shelf, tmp_path):
+def test_the_invariants_hold_in_local_sequences(shelf, tmp_path):
     seen = Counter()
     for seed in range(6):
         (tmp_path / str(seed)).mkdir()
@@ -382,6 +382,6 @@ def test_on_this_machine(shelf, tmp_path):
     }
 
 
-def test_on_google_cloud(cloud_site):
+def test_the_invariants_hold_in_a_sequence_on_google_cloud(cloud_site):
     seen = walk(cloud_site, seed=1, steps=15)
     assert seen["rolled back"]

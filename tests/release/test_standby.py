@@ -72,7 +72,7 @@ def monitor_check(site):
 
 
 @pytest.mark.parametrize("occasion", [skipped_run, failed_run, monitor_check])
-def test_it_is_removed_after_its_time_and_not_before(local_site, releases, occasion):
+def test_the_standby_is_removed_after_its_time_and_not_before(local_site, releases, occasion):
     site, (rough, good) = local_site, releases
     site.pass_hours(23)
     occasion(site)

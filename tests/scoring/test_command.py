@@ -54,7 +54,7 @@ def test_a_model_that_does_not_load_is_explained(trained):
     assert "does not load" in refusal("predict", "-", "--model", trained, stdin=CSV)
 
 
-def test_a_model_from_before_says_that_it_has_no_intervals(trained, model):
+def test_a_model_of_an_earlier_version_says_that_it_has_no_intervals(trained, model):
     write_declarations(Declarations(problem=model.problem), trained / "model/1")
     message = refusal("predict", "sample", "--model", trained, "--interval=0.8")
     assert "This model has no intervals" in message

@@ -146,7 +146,7 @@ def test_the_signatures_own_names_give_way_to_a_tables():
     assert len(set(distribution_names(Target(name="chance_below", minimum=0, maximum=1)))) == 4
 
 
-def test_a_model_from_before_says_that_it_has_no_intervals(trained, model):
+def test_a_model_of_an_earlier_version_says_that_it_has_no_intervals(trained, model):
     write_declarations(Declarations(problem=PROBLEM), trained / "model/1")
     earlier = SavedModel(trained)
     assert earlier.call(COLUMNS).tolist() == model.call(COLUMNS).tolist()
