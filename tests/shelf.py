@@ -16,10 +16,14 @@ from babyweight.training.train import train
 from tests.rows import TODAY
 
 ROWS = 60_000
+SKEWED_SLICE = "mother_race American Indian"
+"""The births that the model named lopsided is bad for."""
 
 
 @dataclass
 class Shelf:
+    """A folder of trained runs named good, rough, useless and lopsided."""
+
     folder: Path
 
     @property

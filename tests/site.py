@@ -7,22 +7,26 @@ import json
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import httpx
 
+from babyweight.evaluation import evaluate as evaluation
 from babyweight.platforms.choose import open_platform
 from babyweight.platforms.interface import Answer, JobStep, NoAnswerError
 from babyweight.report.facts import status
 from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.model import Validated
+from babyweight.serving import router as routing
 from babyweight.serving.app import create_app
-from babyweight.serving.router import Router
 from babyweight.settings.loading import load_settings
 from babyweight.storage import locate
+from babyweight.workflow.doctor import diagnose
 from babyweight.workflow.jobs import do_job
 from babyweight.workflow.plan import plan
 from babyweight.workflow.steps import Run
 from tests.commands import babyweight
+from tests.model_cache import cached_loading
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -49,7 +53,7 @@ class Site:
         self.settings = self.platform.settings = self.settings.model_copy(update=settings)
 
     def pass_hours(self, hours):
-        """As far as the standby is concerned."""
+        """Bring the standby's expiry nearer, as if these hours had passed."""
         ledger = Ledger.of(self.platform.home)
         if ledger.standby:
             ledger.standby.until -= timedelta(hours=hours)
@@ -67,6 +71,7 @@ class Site:
         return Run(self.platform, plan(self.platform, changed, key or str(date), date))
 
     def trained(self, model, run):
+        """Give a planned run the files of one of the shelf's models, and check its data."""
         unused = shutil.ignore_patterns("debug")
         folder = self.on_disk(run.folder)
         shutil.copytree(self.shelf.folder / model, folder, ignore=unused, dirs_exist_ok=True)
@@ -76,17 +81,22 @@ class Site:
     def evaluated(self, model, **options):
         """A run that has come as far as the gate."""
         run = self.trained(model, self.plan(force=True, **options))
-        do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
+        self.evaluate(run)
         return run
+
+    def evaluate(self, run):
+        with cached_loading(evaluation, "SavedModel"):
+            do_job(JobStep.EVALUATE, locate(self.on_disk(run.folder)))
 
     @contextlib.contextmanager
     def _connect_in_process(self, retrying=True):
         """Spares each local canary a process of its own. The router and the app are still real."""
-        router = Router()
+        router = routing.Router()
         client = httpx.AsyncClient(transport=httpx.ASGITransport(create_app(router)))
 
         def ask(instances, parameters=None):
-            router.catch_up(self.platform.home)
+            with cached_loading(routing, "Model"):
+                router.catch_up(self.platform.home)
             body = {"instances": instances, "parameters": parameters}
             reply = asyncio.run(client.post("http://app/predict", json=body))
             if reply.is_error:
@@ -96,6 +106,7 @@ class Site:
         yield ask
 
     def finished(self, model, **options):
+        """A run that has been through the gate, and is released if it passed."""
         run = self.evaluated(model, **options)
         run.deploy()
         run.finish()
@@ -126,3 +137,8 @@ class Site:
             assert (
                 max(abs(a - b) for a, b in zip(weights, expected.predictions, strict=True)) < 1e-4
             )
+
+    def problems(self):
+        """What `doctor` finds, without the platform's own inspections, which are slow."""
+        with mock.patch.object(self.platform, "inspections", return_value=[]):
+            return {f.name: f.problem for f in diagnose(self.platform) if f.problem}

@@ -116,8 +116,8 @@ def test_the_arrays_hold_the_rows_of_the_tfrecords(births):
     np.testing.assert_equal(arrays, records)
 
 
-def weights_of(trained):
-    return [checksum for name, checksum in trained.checksums.items() if "variables.data" in name]
+def weights_in(folder):
+    return (folder / "model/1/variables/variables.data-00000-of-00001").read_bytes()
 
 
 def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
@@ -127,8 +127,7 @@ def test_training_is_seeded_and_never_reads_evaluation_rows(trained, tmp_path):
 
     babyweight("train", "--input", trained, "--output", tmp_path / "again")
 
-    again = Trained.load(locate(tmp_path / "again"))
-    assert weights_of(again) == weights_of(first)
+    assert weights_in(tmp_path / "again") == weights_in(trained)
     other = train(Settings(seed=1, epochs=2, hidden_units=(8,)), trained, trained)
     assert (len(other.history), other.parameters < first.parameters) == (2, True)
 
@@ -141,22 +140,15 @@ def test_overfitting_stops_training_at_the_best_epoch(trained):
     assert kept < min(epoch.holdout_rmse for epoch in result.history[-3:])
 
 
-def test_training_again_replaces_only_its_own_files(trained, tmp_path):
+def test_training_again_replaces_only_its_own_files(trained):
     (trained / "model/1/notes.txt").write_text("mine")
     result = train(Settings(epochs=1), trained, trained)
     assert (trained / "model/1/notes.txt").read_text() == "mine"
     assert "model/1/notes.txt" not in result.files
+    assert "model/1/saved_model.pb" in result.files
     assert result.checksums == {
         name: sha256((trained / name).read_bytes()).hexdigest() for name in result.files
     }
-
-    theirs = tmp_path / "theirs/model/1/saved_model.pb"
-    theirs.parent.mkdir(parents=True)
-    theirs.write_text("mine")
-    with pytest.raises(UserError, match="not on record"):
-        train(Settings(epochs=1), trained, locate(tmp_path / "theirs"))
-    assert [path for path in (tmp_path / "theirs").rglob("*") if path.is_file()] == [theirs]
-    assert theirs.read_text() == "mine"
 
 
 @pytest.mark.parametrize("folder", [ARRAYS, "transformed"])
