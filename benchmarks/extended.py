@@ -1,4 +1,4 @@
-"""A copy of the package with one more feature, made by the two edits in docs/architecture.md."""
+"""Edited copies of the package."""
 
 import shutil
 from pathlib import Path
@@ -12,15 +12,23 @@ BMI = (
 
 
 def package_with(declaration: str, output: str, folder: Path) -> dict[str, str]:
-    """Gives the environment in which Python imports the copy."""
-    package = folder / "babyweight"
-    shutil.copytree(Path(babyweight.__file__).parent, package, dirs_exist_ok=True)
-    _insert(package / "features.py", "FEATURES: tuple[Feature, ...] = (\n", declaration)
-    _insert(package / "preprocessing" / "module.py", "    return {\n", output)
-    return {"PYTHONPATH": str(folder)}
+    """With one more feature, made by the two edits in docs/architecture.md."""
+    features, outputs = "FEATURES: tuple[Feature, ...] = (\n", "    return {\n"
+    edits = {
+        "features.py": {features: f"{features}{declaration},\n"},
+        "preprocessing/module.py": {outputs: f"{outputs}{output},\n"},
+    }
+    return edited_package(folder, edits)
 
 
-def _insert(path: Path, after: str, item: str) -> None:
-    before, found, rest = path.read_text().partition(after)
-    assert found, f"{path} no longer has {after!r}"
-    path.write_text(f"{before}{found}{item},\n{rest}")
+def edited_package(folder: Path, edits: dict[str, dict[str, str]]) -> dict[str, str]:
+    """Replace texts in a copy's files. Gives the environment in which Python imports the copy."""
+    package = Path(babyweight.__file__).parent
+    shutil.copytree(package, folder / "babyweight", dirs_exist_ok=True)
+    for name, replacements in edits.items():
+        text = (package / name).read_text()
+        for old, new in replacements.items():
+            assert text.count(old) == 1, f"{name} must have {old!r} once"
+            text = text.replace(old, new)
+        (folder / "babyweight" / name).write_text(text)
+    return {"PYTHONPATH": f"{folder}:{Path(__file__).parents[1]}"}

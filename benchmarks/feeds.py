@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Job, JobState, JobStep
-from babyweight.platforms.local.platform import ThisMachine
+from babyweight.platforms.local.platform import LocalPlatform
 from babyweight.release.cleanup import prunable
 from babyweight.runs.records.run import Verdict
 from babyweight.settings import Settings
@@ -55,7 +55,7 @@ DAMAGES: dict[str, Damage] = {
 }
 
 
-class _InProcess(ThisMachine):
+class _InProcess(LocalPlatform):
     def advance(self, run: str, step: JobStep, attempt: int) -> Job:
         do_job(step, self.home.run(run))
         return Job(JobState.SUCCEEDED)
@@ -118,7 +118,7 @@ class Feed:
         run.deploy()
 
     def prune(self) -> None:
-        platform = ThisMachine(Settings(home=str(self.home)))
+        platform = LocalPlatform(Settings(home=str(self.home)))
         for resource in list(prunable(platform, keep=2)):
             resource.delete()
 

@@ -17,6 +17,10 @@ MILLION = 1_000_000
 
 
 def births(millions: int, extension: str = "csv") -> Path:
+    if extension == "jsonl" and not (path := WORK / f"{millions}m.jsonl").exists():
+        pyarrow.csv.read_csv(births(millions)).to_pandas().to_json(
+            path, orient="records", lines=True
+        )
     return _written(f"{millions}m.{extension}", lambda: _tables(millions))
 
 
@@ -52,6 +56,11 @@ def flights(millions: int) -> Path:
             )
 
     return _written(f"{millions}m-flights.csv", tables)
+
+
+def trained(table: str, millions: int = 1) -> Path:
+    """Where the benchmark of the shortcuts keeps a model of births or of flights, with its rows."""
+    return WORK / f"trained-{table}-{millions}"
 
 
 def fresh_folder(name: str) -> Path:

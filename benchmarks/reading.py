@@ -39,13 +39,12 @@ def reading(baseline: str = RELEASED) -> Iterator[str]:
 
 def _inputs() -> Iterator[Path]:
     yield births(10)
-    gzipped, wide, json = WORK / "1m.csv.gz", WORK / "1m-wide-quoted.csv", WORK / "1m.jsonl"
-    if not json.exists():
+    gzipped, wide = WORK / "1m.csv.gz", WORK / "1m-wide-quoted.csv"
+    if not wide.exists():
         frame = pd.read_csv(births(1))
         frame.to_csv(gzipped, index=False, compression={"method": "gzip", "compresslevel": 1})
         frame.assign(**{f"note_{n}": "a, b" for n in range(24)}).to_csv(wide, index=False)
-        frame.to_json(json, orient="records", lines=True)
-    yield from (gzipped, wide, json)
+    yield from (gzipped, wide, births(1, "jsonl"))
 
 
 def _cost(path: Path, environment: dict[str, str]) -> list[float]:

@@ -12,6 +12,7 @@ _BY_MODULE = {
     "peers": ("sample_run", "births_run", "flights_run", "transform"),
     "scoring": ("predict",),
     "serving": ("scoring", "endpoint"),
+    "shortcuts": ("shortcuts",),
     "startup": ("startup",),
     "accuracy": ("accuracy",),
     "tables": ("tables",),

@@ -43,8 +43,8 @@ end
 """
 _WITHOUT_COUNTING = """
 from babyweight.cli.main import main
-from babyweight.serving.meter import Meter
-Meter.note = lambda *_: None
+from babyweight.serving.counting import RequestCounter
+RequestCounter.add = lambda *_: None
 main()
 """
 
@@ -86,11 +86,11 @@ class _Server:
 
 
 @contextmanager
-def _serving(*command: object) -> Iterator[_Server]:
+def _serving(*command: object, **environment: str) -> Iterator[_Server]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     arguments = [*map(str, command), "--host=127.0.0.1", f"--port={port}", f"--workers={_WORKERS}"]
-    process = psutil.Popen(arguments, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(arguments, stderr=subprocess.DEVNULL, env=os.environ | environment)
     try:
         for _ in range(600):
             with suppress(ConnectionError):
@@ -130,6 +130,12 @@ def _load(server: _Server, script: Path, seconds: int) -> tuple[float, float]:
     assert "Non-2xx" not in said, said
     [(requests, rate)] = re.findall(r"(\d+) requests in.*Requests/sec: *([\d.]+)", said, re.DOTALL)
     return float(rate), (server.cpu_seconds() - before) / int(requests)
+
+
+def seconds_per_request(model: Path, environment: dict[str, str]) -> float:
+    script = _wrk_script()
+    with _serving(*BABYWEIGHT, "serve", f"--model={model}", **environment) as server:
+        return 1 / max(_load(server, script, seconds=2)[0] for _ in range(2))
 
 
 def throughput(model: Path | None = None, turns: int = 5, seconds: int = 4) -> Iterator[str]:

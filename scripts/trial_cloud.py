@@ -17,14 +17,14 @@ from trial_evidence import ASSUMPTIONS, Evidence, Reply, judge
 
 from babyweight.errors import UserError, explained
 from babyweight.platforms.gcp.clients import Clients
-from babyweight.platforms.gcp.platform import GoogleCloud
+from babyweight.platforms.gcp.platform import GoogleCloudPlatform
 from babyweight.platforms.interface import NoAnswerError
 from babyweight.release.decisions import promote, roll_back
 from babyweight.runs.records.model import Validated
 from babyweight.settings import Settings
 from babyweight.settings.loading import load_settings
 from babyweight.workflow.doctor import diagnose
-from babyweight.workflow.teardown import everything, tear_down
+from babyweight.workflow.teardown import deployed_resources, tear_down
 from babyweight.workflow.whole_run import run_all
 
 _ROWS = 20_000
@@ -84,7 +84,9 @@ def roll_back_under_load(seen: Evidence) -> None:
 
 def remove_everything(seen: Evidence) -> None:
     tear_down(seen.platform, with_runs=True, by=getpass.getuser())
-    if left := [resource.description for resource in everything(seen.platform, with_runs=True)]:
+    if left := [
+        resource.description for resource in deployed_resources(seen.platform, with_runs=True)
+    ]:
         raise UserError(f"These are left: {', '.join(left)}.")
 
 
@@ -116,7 +118,7 @@ def main() -> int:
     try:
         settings = trial_settings()
         clients = Clients(settings)
-        seen = Evidence(GoogleCloud(settings, clients), clients, datetime.now(UTC))
+        seen = Evidence(GoogleCloudPlatform(settings, clients), clients, datetime.now(UTC))
     except Exception as error:
         sys.exit(f"Error: {explained(error) or repr(error)}")
     print(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from babyweight.errors import explained
 from babyweight.platforms.gcp.clients import Clients
 from babyweight.platforms.gcp.names import Names
-from babyweight.platforms.gcp.platform import GoogleCloud
+from babyweight.platforms.gcp.platform import GoogleCloudPlatform
 from babyweight.runs.records.data import Preprocessed
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Record
@@ -24,7 +24,7 @@ class Reply(NamedTuple):
 
 @dataclass
 class Evidence:
-    platform: GoogleCloud
+    platform: GoogleCloudPlatform
     clients: Clients
     began: datetime
     releases: list[str] = field(default_factory=list)

@@ -96,7 +96,7 @@ class Site:
 
         def ask(instances, parameters=None):
             with cached_loading(routing, "Model"):
-                router.catch_up(self.platform.home)
+                router.reload(self.platform.home)
             body = {"instances": instances, "parameters": parameters}
             reply = asyncio.run(client.post("http://app/predict", json=body))
             if reply.is_error:

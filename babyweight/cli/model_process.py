@@ -16,7 +16,7 @@ from babyweight.cli.tensorflow_import import import_tensorflow_quietly
 from babyweight.errors import BabyweightError, explain_or_raise
 
 # TensorFlow imports these if it finds them, in a quarter of its time. The serving image has none.
-_NEEDLESS_FOR_SCORING = ("pandas", "scipy", "tf_keras")
+_HIDDEN_MODULES = ("pandas", "scipy", "tf_keras")
 
 
 class ModelProcess:
@@ -72,15 +72,15 @@ def model_process(scratch: str) -> Iterator[ModelProcess]:
                 model.stop()
 
 
-class _SparingFinder(PathFinder):
+class _HidingFinder(PathFinder):
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return None if name in _NEEDLESS_FOR_SCORING else super().find_spec(name, path, target)
+        return None if name in _HIDDEN_MODULES else super().find_spec(name, path, target)
 
 
 def _answer(caller: Connection) -> None:
     """Load the model and answer the caller's batches, until it hangs up."""
-    sys.meta_path[sys.meta_path.index(PathFinder)] = _SparingFinder
+    sys.meta_path[sys.meta_path.index(PathFinder)] = _HidingFinder
     import_tensorflow_quietly()
     from babyweight.export.saved_model import SavedModel
 

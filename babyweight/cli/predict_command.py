@@ -63,7 +63,7 @@ def predict(
         from babyweight.export.parameters import Parameters
         from babyweight.scoring.outputs import open_output
         from babyweight.scoring.predict import predict_source
-        from babyweight.scoring.task import Format, Task
+        from babyweight.scoring.spec import Format, ScoringSpec
         from babyweight.scoring.writing import warn_of_odd_rows
         from babyweight.settings.loading import load_settings
         from babyweight.sources.catalog import open_source
@@ -78,7 +78,7 @@ def predict(
             destination.check(source)
         run, location, predictor = _choose_model(model, home, process, stack)
         kept = (name.strip() for names in keep or () for name in names.split(","))
-        task = Task(
+        spec = ScoringSpec(
             read_declarations(location),
             run,
             destination.format if destination else Format.CSV,
@@ -89,8 +89,8 @@ def predict(
         log.info("Model: %s", run)
         out = stack.enter_context(destination.writing()) if destination else sys.stdout.buffer
         is_loaded = process.is_loaded if predictor is process else lambda: True
-        counts = predict_source(predictor, source, task, settings, out, is_loaded)
-    warn_of_odd_rows(counts, task)
+        counts = predict_source(predictor, source, spec, settings, out, is_loaded)
+    warn_of_odd_rows(counts, spec)
 
 
 def _choose_model(

@@ -31,7 +31,7 @@ def status(home: HomeFolder = None, as_json: Json = False, config: Config = None
     from babyweight.cli.display import show
     from babyweight.report import facts
 
-    show(facts.status(_looking(home)), as_json)
+    show(facts.status(_platform_to_inspect(home)), as_json)
 
 
 @app.command()
@@ -45,7 +45,7 @@ def history(
     from babyweight.cli.display import show
     from babyweight.report import facts
 
-    show(facts.history(_looking(home).home, limit), as_json)
+    show(facts.history(_platform_to_inspect(home).home, limit), as_json)
 
 
 @app.command()
@@ -60,7 +60,7 @@ def explain(
     from babyweight.report import facts
     from babyweight.workflow.naming import find_run
 
-    place = _looking(home).home
+    place = _platform_to_inspect(home).home
     run = find_run(place, run) if run else next(iter(place.recent_runs()), None)
     if not run:
         raise UserError(f"{place.folder} has no runs yet.")
@@ -81,7 +81,9 @@ def promote(
     from babyweight.workflow import interventions
 
     platform = platform_for(home)
-    _tell(platform, interventions.promote(platform, run, reason, getpass.getuser()), as_json)
+    _print_result(
+        platform, interventions.promote(platform, run, reason, getpass.getuser()), as_json
+    )
 
 
 @app.command()
@@ -96,7 +98,9 @@ def rollback(
     from babyweight.workflow import interventions
 
     platform = platform_despite_mistakes(home)
-    _tell(platform, interventions.roll_back(platform, to, reason, getpass.getuser()), as_json)
+    _print_result(
+        platform, interventions.roll_back(platform, to, reason, getpass.getuser()), as_json
+    )
 
 
 @app.command()
@@ -107,7 +111,7 @@ def resume(
     from babyweight.workflow import interventions
 
     platform = platform_despite_mistakes(home)
-    _tell(platform, interventions.resume(platform, reason, getpass.getuser()), as_json)
+    _print_result(platform, interventions.resume(platform, reason, getpass.getuser()), as_json)
 
 
 @app.command()
@@ -137,10 +141,12 @@ def teardown(
     config: Config = None,
 ) -> None:
     """List the jobs, the endpoint and the registry, and with --yes delete them."""
-    from babyweight.workflow.teardown import everything, tear_down
+    from babyweight.workflow.teardown import deployed_resources, tear_down
 
     platform = platform_for(home)
-    found = tear_down(platform, runs, getpass.getuser()) if yes else everything(platform, runs)
+    found = (
+        tear_down(platform, runs, getpass.getuser()) if yes else deployed_resources(platform, runs)
+    )
     _list_deleted(found, yes, as_json)
 
 
@@ -159,7 +165,7 @@ def doctor(home: HomeFolder = None, as_json: Json = False, config: Config = None
         raise typer.Exit(1)
 
 
-def _looking(home: str | None) -> "Platform":
+def _platform_to_inspect(home: str | None) -> "Platform":
     from babyweight.runs.ledger import Ledger
 
     platform = platform_despite_mistakes(home)
@@ -169,7 +175,7 @@ def _looking(home: str | None) -> "Platform":
     return platform
 
 
-def _tell(platform: "Platform", message: str, as_json: bool) -> None:
+def _print_result(platform: "Platform", message: str, as_json: bool) -> None:
     from babyweight.report import facts
 
     if as_json:

@@ -53,17 +53,19 @@ def serve(
     url = url_of(listeners[0])
     import_tensorflow_quietly()
     from babyweight.serving import server
-    from babyweight.serving.meter import Meter
-    from babyweight.serving.reports import HomeReports, LogReports
+    from babyweight.serving.counting import RequestCounter
     from babyweight.serving.router import Router
+    from babyweight.serving.sinks import HomeSink, LogSink
     from babyweight.serving.workers import run_workers
 
     deployment = os.environ.get("AIP_DEPLOYED_MODEL_ID")
     if model:
         load = partial(Router.serve_only, name=deployment or "1", location=model)
-        meter = Meter(LogReports() if deployment else None)
+        counter = RequestCounter(LogSink() if deployment else None)
     else:
         load = partial(Router.follow, home=followed)
-        meter = Meter(HomeReports(followed, url, settings.request_log_share) if settings else None)
+        counter = RequestCounter(
+            HomeSink(followed, url, settings.request_log_share) if settings else None
+        )
     announce = partial(log.info, "Listening on http://%s:%d", *listeners[0].getsockname()[:2])
-    run_workers(partial(server.serve, load, meter), listeners, announce)
+    run_workers(partial(server.serve, load, counter), listeners, announce)

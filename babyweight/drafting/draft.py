@@ -52,7 +52,7 @@ def draft(source: str, table: Survey, target: str, exclude: Sequence[str], unit:
     guesses += [
         Guess(n, None, "left out: it holds lists, records or bytes") for n in table.unreadable
     ]
-    guesses = list(map(_clear_of_uid, _with_bands(guesses, table.columns)))
+    guesses = list(map(_with_uid_renamed, _with_bands(guesses, table.columns)))
 
     declared = [one.feature for one in guesses if one.feature]
     if len(declared) < 2:
@@ -121,7 +121,7 @@ def _quartiles(values: np.ndarray) -> tuple[float, ...]:
     return tuple(sorted({float(f"{q:.4g}") for q in quartiles if q > present.min()}))
 
 
-def _clear_of_uid(one: Guess) -> Guess:
+def _with_uid_renamed(one: Guess) -> Guess:
     if not one.feature or plain_name(one.column) != UID:
         return one
     return replace(

@@ -34,10 +34,10 @@ def initialize(
     excluded = [n for e in exclude for n in ([e] if plain_name(e) in known else e.split(","))]
     drafted = draft(source.name, table, target, excluded, unit)
     write_files(folder, drafted.problem, {"source": source.name} | reading | drafted.settings)
-    return "\n".join([f"From {table.rows:,} rows of {source.name}:", *_account(drafted)])
+    return "\n".join([f"From {table.rows:,} rows of {source.name}:", *_describe_draft(drafted)])
 
 
-def _account(drafted: Draft) -> Iterator[str]:
+def _describe_draft(drafted: Draft) -> Iterator[str]:
     names = [g.column if g.column.isprintable() else repr(g.column) for g in drafted.guesses]
     width = min(max(map(len, names)), 32)
     for name, guess in zip(names, drafted.guesses, strict=True):

@@ -66,7 +66,7 @@ def evaluate_run(run: UPath, model: SavedModel | None = None) -> Evaluated:
     if not live:
         return _scores(run, None, model).save(run)
     scores = _scores(run, (live, home.registered(live)), model)
-    live_data = Preprocessed.salvage(home.run(live))
+    live_data = Preprocessed.find_intact(home.run(live))
     before, now = live_data and live_data.hashed_columns, Preprocessed.load(run).hashed_columns
     if before and now and set(before) != set(now):
         scores.split_moved = (
@@ -185,7 +185,7 @@ def _comparable(run: UPath, data: Preprocessed, live: str, location: UPath) -> S
 
 def _carried_losses(live: UPath) -> dict[str, Estimate]:
     """Each slice's loss over the releases so far. Promoting a model accepts its losses."""
-    verdict, scores = Verdict.salvage(live), Evaluated.salvage(live)
+    verdict, scores = Verdict.find_intact(live), Evaluated.find_intact(live)
     if not (scores and verdict and verdict.outcome == Outcome.RELEASED):
         return {}
     carried = {}

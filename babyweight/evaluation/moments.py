@@ -57,9 +57,9 @@ class SlicedMoments:
         measures: Mapping[str, np.ndarray],
     ) -> None:
         """Each array has an entry for each row. NaN is no value. A cluster ends with its batch."""
-        for bundle in _bundles(slicings, clusters):
+        for together in _summed_together(slicings, clusters):
             # Summed once for each combination of slices, and from those for each slicing.
-            firsts, combination = distinct_rows([pa.array(slicings[number]) for number in bundle])
+            firsts, combination = distinct_rows([pa.array(slicings[number]) for number in together])
             in_cell, cell = distinct_rows([pa.array(clusters), pa.array(combination)])
             for name, values in measures.items():
                 if name in self._estimated:
@@ -68,7 +68,7 @@ class SlicedMoments:
                     sums = [np.bincount(combination.take(in_cell), term) for term in terms]
                 else:
                     sums = _rows_and_totals(combination, values)
-                for number in bundle:
+                for number in together:
                     slices, size = slicings[number].take(firsts), self._sizes[number]
                     added = np.array([np.bincount(slices, term, size) for term in sums])
                     self._sums[number][name] = self._sums[number].get(name, 0) + added
@@ -79,7 +79,7 @@ class SlicedMoments:
         return {name: Moments(*sums[:, index]) for name, sums in found if sums[0, index]}
 
 
-def _bundles(slicings: Sequence[np.ndarray], clusters: np.ndarray) -> Iterator[list[int]]:
+def _summed_together(slicings: Sequence[np.ndarray], clusters: np.ndarray) -> Iterator[list[int]]:
     """The slicings that divide no cluster can be summed together. Any other goes alone."""
     firsts, cluster = distinct_rows([pa.array(clusters)])
     peer = firsts.take(cluster)

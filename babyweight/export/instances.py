@@ -12,7 +12,7 @@ from babyweight.sources.part import plain_name
 
 UNLISTED = "<unlisted>"
 """The column that says which of an instance's values were not listed, as a tuple of names."""
-PROBE = {"probe": 1.0}
+PROBE_PARAMETERS = {"probe": 1.0}
 """Parameters that mark a request as invented, so that it is not counted as traffic."""
 
 
@@ -37,7 +37,7 @@ def read_request(body: bytes) -> dict[str, Any]:
 
 def is_probe(request: dict[str, Any]) -> bool:
     given = request.get("parameters")
-    return isinstance(given, dict) and PROBE.items() <= given.items()
+    return isinstance(given, dict) and PROBE_PARAMETERS.items() <= given.items()
 
 
 class InstanceReader:

@@ -21,7 +21,7 @@ class EarlierRun:
         if not run:
             return None
         folder = home.run(run)
-        manifest, data = Manifest.salvage(folder), Preprocessed.salvage(folder)
+        manifest, data = Manifest.find_intact(folder), Preprocessed.find_intact(folder)
         return cls(folder, home.registered(run), manifest, data) if manifest and data else None
 
 

@@ -37,16 +37,16 @@ def band(
     else:
         between = _variance_between(history, 1 / variances)
         usual = np.average(history, weights=1 / (variances + between))
-    doubt = 1 / np.sum(1 / (variances + between))
-    reach = tolerance + np.sqrt(
-        DEVIATIONS**2 * (noise**2 + doubt) + _DEVIATIONS_BETWEEN**2 * between
+    variance_of_usual = 1 / np.sum(1 / (variances + between))
+    margin = tolerance + np.sqrt(
+        DEVIATIONS**2 * (noise**2 + variance_of_usual) + _DEVIATIONS_BETWEEN**2 * between
     )
-    return Band(float(usual), usual - reach, usual + reach)
+    return Band(float(usual), usual - margin, usual + margin)
 
 
 def _variance_between(values: np.ndarray, weights: np.ndarray) -> float:
     """DerSimonian and Laird's estimate, less what chance adds to it in one history out of six."""
-    freedom = len(values) - 1
+    degrees_of_freedom = len(values) - 1
     scatter = np.sum(weights * (values - np.average(values, weights=weights)) ** 2)
-    excess = scatter - freedom - np.sqrt(2 * freedom)
+    excess = scatter - degrees_of_freedom - np.sqrt(2 * degrees_of_freedom)
     return excess / (weights.sum() - np.sum(weights**2) / weights.sum()) if excess > 1e-9 else 0.0

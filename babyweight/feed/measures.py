@@ -38,7 +38,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SpanSample:
     rows: pa.Table
     spans: np.ndarray
     """Each row's span, as a number below `len(trusted)`."""
@@ -65,7 +65,7 @@ def share(subject: str, name: str, shares: np.ndarray, rows: np.ndarray) -> Meas
     return Measure(subject, name, 2 * np.arcsin(np.sqrt(shares)), rows**-0.5, _SHARE, show)
 
 
-def bins_of(sample: Sample, column: str) -> tuple[list[str], np.ndarray]:
+def bins_of(sample: SpanSample, column: str) -> tuple[list[str], np.ndarray]:
     """Groups of a column's values, cut where the history's quantiles or common labels are."""
     values = flat(sample.rows[column])
     if pa.types.is_floating(values.type):
@@ -93,7 +93,7 @@ def bins_of(sample: Sample, column: str) -> tuple[list[str], np.ndarray]:
     return [*names, "a rare or new label", "missing"], bin_of_code.take(codes)
 
 
-def is_constant_within_spans(sample: Sample, column: str) -> bool:
+def is_constant_within_spans(sample: SpanSample, column: str) -> bool:
     """Whether each span has one value, like a month. Such a column shows no anomaly."""
     rows = pa.table({"span": sample.spans, "value": sample.rows[column]}).filter(sample.history)
     if pa.types.is_dictionary(rows["value"].type):
@@ -105,7 +105,7 @@ def is_constant_within_spans(sample: Sample, column: str) -> bool:
     return bool(len(values)) and np.median(values) == 1
 
 
-def distribution(sample: Sample, column: str) -> Iterator[Measure]:
+def distribution(sample: SpanSample, column: str) -> Iterator[Measure]:
     names, bins = bins_of(sample, column)
     spans = len(sample.trusted)
     counts = np.bincount(sample.spans * len(names) + bins, minlength=spans * len(names))
@@ -116,7 +116,7 @@ def distribution(sample: Sample, column: str) -> Iterator[Measure]:
 
 
 def errors(
-    sample: Sample, residuals: np.ndarray, unseen: np.ndarray, problem: Problem, model: str
+    sample: SpanSample, residuals: np.ndarray, unseen: np.ndarray, problem: Problem, model: str
 ) -> Iterator[Measure]:
     """`residuals` are predicted minus actual. `unseen` marks rows that the model did not learn."""
     scored, amount = ~np.isnan(residuals), problem.target.amount
@@ -160,7 +160,7 @@ def errors(
             yield Measure(f"{subject} by slice", title, means, noise, _SLICE_BIAS * scale, signed)
 
 
-def additive_residuals(sample: Sample, target: str, features: list[str]) -> np.ndarray:
+def additive_residuals(sample: SpanSample, target: str, features: list[str]) -> np.ndarray:
     """The residuals of an additive model of the history, used when there is no live model."""
     history, residuals = sample.history, -sample.rows[target].to_numpy().astype(np.float64)
     residuals -= residuals[history].mean()

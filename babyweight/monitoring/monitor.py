@@ -35,7 +35,7 @@ def monitor_source(platform: Platform, source: Source, load_model: LoadModel) ->
 
 def _live(platform: Platform) -> str | None:
     home = platform.home
-    live = Ledger.readable(home).released
+    live = Ledger.or_empty(home).released
     if not live and not home.runs():
         raise NothingToWatchError(f"{home.folder} has no runs, so there is nothing to watch.")
     return live
@@ -60,7 +60,7 @@ def _conclude(
         checks=[finding for finding in findings if isinstance(finding, Check)],
         notes=[finding for finding in findings if isinstance(finding, str)],
     )
-    if (previous := Monitored.salvage(home.folder)) and result.failures:
+    if (previous := Monitored.find_intact(home.folder)) and result.failures:
         known = {check.name for check in previous.failures}
         if all(check.name in known for check in result.failures):
             result.alerted = previous.alerted

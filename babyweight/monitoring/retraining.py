@@ -20,11 +20,11 @@ def check_retraining(home: Home, max_hours: float) -> Iterator[Check | str]:
         # Not the run's date: a backfill's is long past.
         started = home.describe(run).started
         first_start = min(first_start, started)
-        if _succeeded(Verdict.salvage(home.run(run))):
+        if _succeeded(Verdict.find_intact(home.run(run))):
             latest = max(latest or (started, run), (started, run))
             if now - started <= limit:
                 break
-    if Ledger.readable(home).torn_down_since(latest[0] if latest else first_start):
+    if Ledger.or_empty(home).torn_down_since(latest[0] if latest else first_start):
         yield "The deployment was torn down, so no run is expected."
     elif not latest and now - first_start <= limit:
         yield "No run has succeeded yet."

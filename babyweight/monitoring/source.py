@@ -23,7 +23,7 @@ from babyweight.runs.records.monitoring import Counts
 from babyweight.runs.records.scores import Evaluated
 from babyweight.runs.records.stored import Check
 from babyweight.scoring.reading import InputReader
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import Source
 
@@ -37,9 +37,9 @@ def check_source(
     home, training = platform.home, Preprocessed.load(platform.home.run(live))
     problem = training.problem
     target = problem.target.model_copy(update={"nullable": True, "default": None})
-    task = Task(Declarations(problem=problem), live)
+    spec = ScoringSpec(Declarations(problem=problem), live)
     # As `predict` maps it.
-    settings = InputReader.accepted_by(source.parts, task, platform.settings)[0].settings
+    settings = InputReader.accepted_by(source.parts, spec, platform.settings)[0].settings
     counts, unusable_targets = Counts(), Counter[str]()
     accuracy = None
     for table in _tables(source, settings, problem):

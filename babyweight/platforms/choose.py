@@ -12,9 +12,9 @@ def open_platform(
 ) -> Platform:
     if settings.platform == "gcp":
         from babyweight.platforms.gcp.clients import Clients
-        from babyweight.platforms.gcp.platform import GoogleCloud
+        from babyweight.platforms.gcp.platform import GoogleCloudPlatform
 
-        return GoogleCloud(settings, (google_clients or Clients)(settings))
-    from babyweight.platforms.local.platform import ThisMachine
+        return GoogleCloudPlatform(settings, (google_clients or Clients)(settings))
+    from babyweight.platforms.local.platform import LocalPlatform
 
-    return ThisMachine(settings)
+    return LocalPlatform(settings)

@@ -45,7 +45,7 @@ class Job:
 
     def error(self, step: JobStep, folder: UPath) -> BabyweightError:
         """Why it did not succeed. A UserError says that another attempt cannot help."""
-        if left := JobError.salvage(folder):
+        if left := JobError.find_intact(folder):
             return (BabyweightError if left.retry else UserError)(left.reason)
         if self.state == JobState.CANCELLED:
             # By a person or by its time limit. Either way, starting it again would be wrong.

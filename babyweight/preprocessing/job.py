@@ -23,7 +23,7 @@ from babyweight.sources.part import Part, plain_name
 
 
 @dataclass(frozen=True)
-class Job:
+class PreprocessingJob:
     reader: RowReader
     settings: Settings
     output: UPath
@@ -33,17 +33,19 @@ class Job:
     previous: EarlierRun | None = None
 
     @classmethod
-    def alone(cls, problem: Problem, settings: Settings, output: UPath, today: date) -> "Job":
+    def without_run(
+        cls, problem: Problem, settings: Settings, output: UPath, today: date
+    ) -> "PreprocessingJob":
         source = open_source(settings.source_or_default, settings.project)
         return cls(RowReader.of(problem, settings, source, today), settings, output)
 
     @classmethod
-    def of_run(cls, folder: UPath) -> "Job":
+    def of_run(cls, folder: UPath) -> "PreprocessingJob":
         manifest, home = Manifest.load(folder), Home.around(folder)
         settings = Settings.model_validate(manifest.settings)
-        reader = cls.alone(manifest.problem, settings, folder, manifest.as_of.date()).reader
+        reader = cls.without_run(manifest.problem, settings, folder, manifest.as_of.date()).reader
         reference = EarlierRun.find(home, manifest.reference)
-        reader = _beside(reference, reader) if reference else reader
+        reader = _matching_live_model(reference, reader) if reference else reader
         previous = EarlierRun.find(home, manifest.previous)
         return cls(reader, settings, folder, manifest, reference, previous)
 
@@ -81,7 +83,7 @@ class Job:
             )
 
 
-def _beside(live: EarlierRun, reader: RowReader) -> RowReader:
+def _matching_live_model(live: EarlierRun, reader: RowReader) -> RowReader:
     """Keep the live model's split, and read the columns that it needs too."""
     ignored: set[str] = set()
     if live.data.hashed_columns is not None and not live.manifest.settings.get("id_columns"):

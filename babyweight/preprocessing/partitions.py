@@ -19,11 +19,11 @@ from babyweight.data.mapping import suggest_values
 from babyweight.data.rows import CONTENT, DAY, HASH
 from babyweight.errors import UserError
 from babyweight.feed import arrivals
+from babyweight.feed.anomalies import SPAN
 from babyweight.feed.file_changes import FileChanges
-from babyweight.feed.judge import SPAN
 from babyweight.feed.naming import arrival_span, is_left_out
-from babyweight.feed.tally import Tally
-from babyweight.preprocessing.job import Job
+from babyweight.feed.span_totals import SpanTotals
+from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.preprocessing.staging import HashRange, Shard
 from babyweight.runs.home import RAW, damaged_files
 from babyweight.runs.records.data import RowCounts, Span
@@ -55,20 +55,20 @@ class Partition:
     range: HashRange
     path: UPath
     rows: int
-    tally: Tally
+    totals: SpanTotals
 
     def read(self) -> pa.Table:
         with self.path.open("rb") as file:
             return pyarrow.feather.read_table(file, use_threads=False)
 
 
-def plan_partitions(_: None, shards: list[Shard], job: Job) -> PartitionPlan:
+def plan_partitions(_: None, shards: list[Shard], job: PreprocessingJob) -> PartitionPlan:
     job.require_planned_files()  # Again, for a file that changed while it was read.
     shards = sorted(shards, key=lambda shard: shard.path.name)
     counts = sum((shard.counts for shard in shards), RowCounts())
     if not counts.usable:
         advice = suggest_values(counts, job.problem.features)
-        raise UserError(f"No usable rows: {_why_none(counts, shards, job)}.\n{advice}".strip())
+        raise UserError(f"No usable rows: {_why_no_rows(counts, shards, job)}.\n{advice}".strip())
     log.info("Analyzing and transforming %s usable rows", f"{counts.usable:,}")
     bits = min((counts.usable // PARTITION_ROWS).bit_length(), _MAX_BITS)
     if job.reader.window:
@@ -79,7 +79,7 @@ def plan_partitions(_: None, shards: list[Shard], job: Job) -> PartitionPlan:
     return PartitionPlan(shards, counts, bits, "file", sorted({shard.file for shard in shards}))
 
 
-def _arrival_spans(job: Job) -> list[str]:
+def _arrival_spans(job: PreprocessingJob) -> list[str]:
     """The last run's spans and this run's, unless the source's files tell what is new."""
     last = job.previous
     if not (job.manifest and last and last.data.feed and last.data.named(_KEYS)):
@@ -93,7 +93,7 @@ def _arrival_spans(job: Job) -> list[str]:
     return [*earlier, arrival_span(job.run, sorted(changes.rewritten | changes.added))]
 
 
-def _why_none(counts: RowCounts, shards: list[Shard], job: Job) -> str:
+def _why_no_rows(counts: RowCounts, shards: list[Shard], job: PreprocessingJob) -> str:
     if not counts.considered and (window := job.reader.window):
         known = [shard.newest_day for shard in shards]
         known += [
@@ -115,14 +115,16 @@ def _why_none(counts: RowCounts, shards: list[Shard], job: Job) -> str:
     return counts.explain_drops() + advice
 
 
-def count_remaining(wanted: HashRange, plan: PartitionPlan, job: Job) -> np.ndarray:
+def count_remaining(wanted: HashRange, plan: PartitionPlan, job: PreprocessingJob) -> np.ndarray:
     """How many rows of each earlier span are still there."""
     if plan.kind != "arrival":
         return np.zeros(len(plan.spans), np.int64)
-    return np.bincount(_gathered(wanted, plan, job)[1], minlength=len(plan.spans))
+    return np.bincount(_gather(wanted, plan, job)[1], minlength=len(plan.spans))
 
 
-def inherited_spans(remaining: np.ndarray, plan: PartitionPlan, job: Job) -> dict[str, Span]:
+def inherited_spans(
+    remaining: np.ndarray, plan: PartitionPlan, job: PreprocessingJob
+) -> dict[str, Span]:
     """With arrivals, the last run's spans that are still there, as it described them."""
     feed = job.previous.data.feed if job.previous and plan.kind == "arrival" else None
     earlier = [(feed.spans | feed.left_out).get(name) for name in plan.spans[:-1]] if feed else []
@@ -134,11 +136,11 @@ def sort_partition(
     wanted: HashRange,
     plan: PartitionPlan,
     inherited: dict[str, Span],
-    job: Job,
+    job: PreprocessingJob,
     scratch: UPath,
     draft: UPath,
 ) -> Partition:
-    rows, spans = _gathered(wanted, plan, job)
+    rows, spans = _gather(wanted, plan, job)
     hashes, contents = rows[HASH].to_numpy(), rows[CONTENT].to_numpy()
     if plan.kind == "arrival":
         is_inherited = np.array([name in inherited for name in plan.spans])
@@ -148,7 +150,7 @@ def sort_partition(
         np.save(keys, arrivals.numbered(arrivals.keys_of(hashes, contents), spans))
         with writing_atomically(draft / f"{_KEYS}{wanted.number:05}.npy") as file:
             file.write(keys.getvalue())
-    tally = Tally.of(contents, spans, len(plan.spans))
+    totals = SpanTotals.of(contents, spans, len(plan.spans))
 
     order = np.argsort((hashes & ~_TIE_BREAK) | (contents & _TIE_BREAK))
     left_out = np.array([is_left_out(name, job.settings.leave_out) for name in plan.spans])
@@ -159,10 +161,12 @@ def sort_partition(
     path = scratch / f"partition-{wanted.number:05}.arrow"
     with writing_atomically(path) as file:
         pyarrow.feather.write_feather(rows, file, "uncompressed", chunksize=len(rows) or None)
-    return Partition(wanted, path, len(rows), tally)
+    return Partition(wanted, path, len(rows), totals)
 
 
-def _gathered(wanted: HashRange, plan: PartitionPlan, job: Job) -> tuple[pa.Table, np.ndarray]:
+def _gather(
+    wanted: HashRange, plan: PartitionPlan, job: PreprocessingJob
+) -> tuple[pa.Table, np.ndarray]:
     """A range's rows from every shard, and the number of each row's span."""
     pieces = [shard.read(wanted) for shard in plan.shards]
     rows = pa.concat_tables(pieces)
@@ -175,7 +179,7 @@ def _gathered(wanted: HashRange, plan: PartitionPlan, job: Job) -> tuple[pa.Tabl
     return rows, arrivals.earlier_spans(keys, _earlier_keys(wanted, job), len(plan.spans) - 1)
 
 
-def _earlier_keys(wanted: HashRange, job: Job) -> np.ndarray:
+def _earlier_keys(wanted: HashRange, job: PreprocessingJob) -> np.ndarray:
     assert job.previous
     names = job.previous.data.named(_KEYS)
     files = (

@@ -12,8 +12,8 @@ from apache_beam.pvalue import AsList, AsSingleton
 from apache_beam.utils.shared import Shared
 from upath import UPath
 
-from babyweight.preprocessing.census import take_census
-from babyweight.preprocessing.job import Job
+from babyweight.preprocessing.dataset import describe_dataset
+from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.preprocessing.outputs import analyze_and_save, publish_draft
 from babyweight.preprocessing.partitions import (
     PartitionPlan,
@@ -27,7 +27,7 @@ from babyweight.preprocessing.splits import training_rows, write_splits
 from babyweight.preprocessing.staging import stage
 from babyweight.preprocessing.summary import REPLACES, summarize
 from babyweight.preprocessing.tensors import TensorLayout, raw_feature_spec
-from babyweight.preprocessing.user_module import blaming, file_of, load_module
+from babyweight.preprocessing.user_module import file_of, load_module, pointing_at_line
 from babyweight.problem_files import ProblemFiles
 from babyweight.runs.home import DRAFT, MODULE, TRANSFORM
 from babyweight.runs.outputs import refuse_replacing_inputs
@@ -40,7 +40,7 @@ def preprocess_run(folder: UPath, beam_arguments: Sequence[str] = ()) -> None:
     with tempfile.TemporaryDirectory() as here:
         module = Path(here, Path(MODULE).name)
         module.write_bytes((folder / MODULE).read_bytes())
-        _run(Job.of_run(folder), module, beam_arguments)
+        _run(PreprocessingJob.of_run(folder), module, beam_arguments)
 
 
 def preprocess(
@@ -48,21 +48,21 @@ def preprocess(
 ) -> None:
     """Fill `output`. Its `Preprocessed` record appears when all else is there."""
     files = ProblemFiles.of(settings)
-    job = Job.alone(files.problem(), settings, output, today)
+    job = PreprocessingJob.without_run(files.problem(), settings, output, today)
     refuse_replacing_inputs(output, REPLACES, job.source().locations())
     _run(job, files.module, beam_arguments)
 
 
-def _run(job: Job, module: Path, beam_arguments: Sequence[str]) -> None:
+def _run(job: PreprocessingJob, module: Path, beam_arguments: Sequence[str]) -> None:
     options = pipeline_options(beam_arguments, job.output)
     parts = [(number, file, part) for number, (file, part) in enumerate(job.parts())]
     function = load_module(module)["preprocessing_fn"]
-    with blaming(file_of(function)):
+    with pointing_at_line(file_of(function)):
         run_pipeline(partial(_build, job, function, parts), job.output, options)
 
 
 def _build(
-    job: Job,
+    job: PreprocessingJob,
     preprocessing_fn: Any,
     parts: list[tuple[int, str, Part]],
     pipeline: beam.Pipeline,
@@ -93,23 +93,25 @@ def _build(
         | "Sort partition"
         >> beam.Map(sort_partition, AsSingleton(plan), inherited, job, scratch, draft)
     )
-    census = plan | "Take census" >> beam.Map(take_census, AsList(partitions), inherited, job)
+    dataset = plan | "Describe dataset" >> beam.Map(
+        describe_dataset, AsList(partitions), inherited, job
+    )
 
     to_analyze = (
-        census
+        dataset
         | "Read training split" >> beam.FlatMap(training_rows, job)
         | "As tensors" >> beam.Map(tensors.record_batch)
     )
     _, saved = analyze_and_save(to_analyze, tensors, preprocessing_fn, draft / TRANSFORM)
     written = (
-        census
-        | "List partitions" >> beam.FlatMap(lambda counted: range(len(counted.partitions)))
+        dataset
+        | "List partitions" >> beam.FlatMap(lambda whole: range(len(whole.partitions)))
         | "Reshuffle to transform" >> beam.Reshuffle()
         | "Transform"
-        >> beam.Map(write_splits, AsSingleton(census), job, AsSingleton(saved), Shared(), draft)
+        >> beam.Map(write_splits, AsSingleton(dataset), job, AsSingleton(saved), Shared(), draft)
     )
     (
-        census
+        dataset
         | "Summarize" >> beam.Map(summarize, AsSingleton(plan), AsList(written), job, draft)
         | "Keep the summary" >> beam.Reshuffle()  # A retry of the last step must not redo it.
         | publish_draft(scratch, job.output, REPLACES)

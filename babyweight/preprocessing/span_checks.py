@@ -10,9 +10,9 @@ from babyweight.data.live_inputs import absent_from, live_predictions
 from babyweight.data.stored_rows import read_rows
 from babyweight.errors import UserError
 from babyweight.export.saved_model import SavedModel
+from babyweight.feed.anomalies import PREDICTED, SPAN, UNSEEN, AnomalyDetector, Spans
 from babyweight.feed.earlier import EarlierRun, spans_of
-from babyweight.feed.judge import PREDICTED, SPAN, UNSEEN, Judge, Spans
-from babyweight.preprocessing.job import Job
+from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.runs.home import RAW
 from babyweight.runs.records.data import Feed, Span
 
@@ -22,7 +22,9 @@ _HISTORY_ROWS = 50_000
 log = logging.getLogger(__name__)
 
 
-def check_new_spans(feed: Feed, sample: pa.Table, lacking: list[str], job: Job) -> Feed:
+def check_new_spans(
+    feed: Feed, sample: pa.Table, lacking: list[str], job: PreprocessingJob
+) -> Feed:
     live = job.reference
     history = _history(live) if live else None
     if live and history and not lacking and feed.new:
@@ -33,7 +35,9 @@ def check_new_spans(feed: Feed, sample: pa.Table, lacking: list[str], job: Job) 
                 sample = _scored(sample, model)
                 history = Spans(history.counts, _scored(history.sample, model))
     dated = bool(live and live.data.feed and live.data.feed.kind == "day")
-    return Judge(job.problem, job.settings.max_dropped_share).feed(feed, sample, history, dated)
+    return AnomalyDetector(job.problem, job.settings.max_dropped_share).detect(
+        feed, sample, history, dated
+    )
 
 
 def _scored(sample: pa.Table, model: SavedModel) -> pa.Table:

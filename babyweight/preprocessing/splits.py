@@ -15,9 +15,9 @@ from babyweight.data.split import is_evaluation
 from babyweight.data.stored_rows import write_rows
 from babyweight.data.transformed_rows import ARRAYS
 from babyweight.errors import UserError
-from babyweight.feed.judge import SPAN, UNSEEN
-from babyweight.preprocessing.census import Census
-from babyweight.preprocessing.job import Job
+from babyweight.feed.anomalies import SPAN, UNSEEN
+from babyweight.preprocessing.dataset import Dataset
+from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.preprocessing.transforming import as_json_lines, as_tfrecords, transform_rows
 from babyweight.runs.home import DEBUG, PROBE, RAW, TRANSFORMED
 from babyweight.runs.records.data import Histogram
@@ -30,7 +30,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenSplits:
     train_rows: int
     eval_rows: int
     profile: dict[str, Histogram]
@@ -38,11 +38,11 @@ class Written:
     sample: pa.Table
 
 
-def training_rows(census: Census, job: Job) -> Iterator[pa.Table]:
+def training_rows(dataset: Dataset, job: PreprocessingJob) -> Iterator[pa.Table]:
     """The training rows in one fixed order, on which an analyzer's sums and sketches depend."""
     found = False
-    for partition, quota in zip(census.partitions, census.quotas, strict=True):
-        if quota and (rows := _split(partition.read()[:quota])[0]):
+    for partition, row_limit in zip(dataset.partitions, dataset.row_limits, strict=True):
+        if row_limit and (rows := _split(partition.read()[:row_limit])[0]):
             found = True
             yield _declared(rows, job)
     if not found:
@@ -50,12 +50,12 @@ def training_rows(census: Census, job: Job) -> Iterator[pa.Table]:
 
 
 def write_splits(
-    number: int, census: Census, job: Job, saved: str, cache: Shared, draft: UPath
-) -> Written:
+    number: int, dataset: Dataset, job: PreprocessingJob, saved: str, cache: Shared, draft: UPath
+) -> WrittenSplits:
     """File names follow from the partition, so a second attempt writes the same files."""
-    rows, quota = census.partitions[number].read(), census.quotas[number]
-    training, evaluation = _split(rows[:quota])
-    shard = f"{number:05}-of-{np.count_nonzero(census.quotas):05}"
+    rows, row_limit = dataset.partitions[number].read(), dataset.row_limits[number]
+    training, evaluation = _split(rows[:row_limit])
+    shard = f"{number:05}-of-{np.count_nonzero(dataset.row_limits):05}"
 
     target = job.problem.target.name
 
@@ -75,10 +75,10 @@ def write_splits(
             lines = (as_json_lines(batch, target) for batch in batches)
             _write(lines, draft / DEBUG / f"{name.partition('/')[2]}.jsonl")
 
-    if quota:
+    if row_limit:
         write_transformed(training, f"{TRANSFORMED}/train-{shard}", arrays=True)
         write_transformed(evaluation, f"{TRANSFORMED}/eval-{shard}")
-        recent = pa.array(census.is_recent.take(evaluation[SPAN].to_numpy()))
+        recent = pa.array(dataset.is_recent.take(evaluation[SPAN].to_numpy()))
         kept = evaluation.drop_columns(SPAN).append_column(RECENT, recent)
         write_rows(kept, draft / RAW / f"eval-{shard}.parquet")
     if number == 0:
@@ -88,7 +88,7 @@ def write_splits(
         write_rows(probe, draft / f"{PROBE}.parquet")
         write_transformed(probe, f"{PROBE}-00000-of-00001")
     histograms = {} if number else profile(training, job.problem.columns)
-    return Written(len(training), len(evaluation), histograms, _sample(rows, census))
+    return WrittenSplits(len(training), len(evaluation), histograms, _sample(rows, dataset))
 
 
 def _split(rows: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -96,14 +96,14 @@ def _split(rows: pa.Table) -> tuple[pa.Table, pa.Table]:
     return rows.take(np.flatnonzero(~unseen)), rows.take(np.flatnonzero(unseen))
 
 
-def _declared(rows: pa.Table, job: Job) -> pa.Table:
+def _declared(rows: pa.Table, job: PreprocessingJob) -> pa.Table:
     return rows.select([feature.name for feature in job.problem.columns])
 
 
-def _sample(rows: pa.Table, census: Census) -> pa.Table:
+def _sample(rows: pa.Table, dataset: Dataset) -> pa.Table:
     """Sample each span by position. By hash, equal rows would all be in it or all out."""
     spans = rows[SPAN].to_numpy()
-    chosen = np.arange(len(rows)) * _GOLDEN_RATIO % 1 < census.sample_rates.take(spans)
+    chosen = np.arange(len(rows)) * _GOLDEN_RATIO % 1 < dataset.sample_rates.take(spans)
     sample = rows.take(np.flatnonzero(chosen))
     unseen = pa.array(is_evaluation(sample[HASH].to_numpy()))
     return sample.drop_columns(HASH).append_column(UNSEEN, unseen)

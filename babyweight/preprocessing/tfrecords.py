@@ -34,19 +34,22 @@ def encode_scalars(columns: Mapping[str, pa.Array]) -> Iterator[bytes]:
 
 
 def encode_repeating(
-    distinct_rows: Mapping[str, pa.Array], head_of_row: np.ndarray, target: str, targets: np.ndarray
+    distinct_rows: Mapping[str, pa.Array],
+    distinct_of_row: np.ndarray,
+    target: str,
+    targets: np.ndarray,
 ) -> Iterator[bytes]:
     """Rows that are each one of `distinct_rows`, and a float named `target`.
 
     Each distinct row is encoded and checksummed once, with a target of 0 as its last four bytes.
     """
-    zeros = pa.array(np.zeros(head_of_row.max() + 1, np.float32))
+    zeros = pa.array(np.zeros(distinct_of_row.max() + 1, np.float32))
     examples = _examples({**distinct_rows, target: zeros})
     heads = _concatenate(_record_headers(examples), pc.binary_slice(examples, 0, -_FLOAT_BYTES))
     tails = _little_endian(targets.astype("<f4"))
-    checksums = _masked(_checksums(examples).take(head_of_row) ^ _checksum_changes(targets))
+    checksums = _masked(_checksums(examples).take(distinct_of_row) ^ _checksum_changes(targets))
     for rows in _pieces(len(targets)):
-        yield _join(heads.take(head_of_row[rows]), tails[rows], checksums[rows])
+        yield _join(heads.take(distinct_of_row[rows]), tails[rows], checksums[rows])
 
 
 def _examples(columns: Mapping[str, pa.Array]) -> pa.Array:

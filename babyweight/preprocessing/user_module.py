@@ -23,7 +23,7 @@ def load_module(path: Path, custom_config: Any = None) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"There is no module at {path}.")
     siblings = _Siblings(path.absolute().parent)
-    with blaming(str(path)), siblings.importable():
+    with pointing_at_line(str(path)), siblings.importable():
         names = runpy.run_path(str(path))
     if not callable(function := names.get("preprocessing_fn")):
         raise UserError(f"{path} does not define preprocessing_fn(inputs).")
@@ -88,7 +88,7 @@ def file_of(function: Any) -> str:
 
 
 @contextmanager
-def blaming(file: str, advice: str = "") -> Iterator[None]:
+def pointing_at_line(file: str, advice: str = "") -> Iterator[None]:
     """Turn an error that passed through `file` into a message with its line."""
     try:
         yield

@@ -25,7 +25,7 @@ def accept_stop(home: Home, subjects: Sequence[str], reason: str, by: str) -> li
     """Accept what stopped the last run that was checked: these days or files, or all of it."""
     if not reason.strip():
         raise UserError("Give a reason: it goes on record.")
-    found = ((run, DataChecked.salvage(home.run(run))) for run in home.recent_runs())
+    found = ((run, DataChecked.find_intact(home.run(run))) for run in home.recent_runs())
     run, checked = next(((run, checked) for run, checked in found if checked), ("", None))
     if not checked or not checked.stopped_by:
         raise UserError(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from babyweight.errors import BabyweightError, UserError
-from babyweight.export.instances import PROBE
+from babyweight.export.instances import PROBE_PARAMETERS
 from babyweight.export.parameters import CHANCE_BELOW, CHANCE_TOLERANCE
 from babyweight.platforms.interface import Answer, Ask, NoAnswerError
 from babyweight.problem import Target
@@ -60,7 +60,7 @@ class Canary:
         # Every second answer is for the intervals, if the model has any.
         parameters = self.expected.parameters if self._answers % 2 else None
         try:
-            answer = self.ask(self.expected.instances, PROBE | (parameters or {}))
+            answer = self.ask(self.expected.instances, PROBE_PARAMETERS | (parameters or {}))
         except NoAnswerError as error:
             self._last_error = f" The last error was: {error}"
             return False

@@ -32,9 +32,9 @@ def is_abandoned(manifest: Manifest | ScoringManifest) -> bool:
 def unfinished(home: Home, latest: int | None = None) -> Iterator[Manifest]:
     """The runs that are in progress, or that were killed with nobody there to say so."""
     for folder in map(home.run, home.runs()[:latest]):
-        verdict = Verdict.salvage(folder)
+        verdict = Verdict.find_intact(folder)
         still_open = verdict.provisional if verdict else not Verdict.is_in(folder)
-        if still_open and (manifest := Manifest.salvage(folder)):
+        if still_open and (manifest := Manifest.find_intact(folder)):
             yield manifest
 
 
@@ -45,7 +45,7 @@ def prunable(platform: Platform, keep: int, sparing: str | None = None) -> Itera
     seen: Counter[bool] = Counter()
     for run in home.runs():
         # Counted apart, or a fortnight of skips or failures would push out every run that trained.
-        verdict, manifest = Verdict.salvage(home.run(run)), Manifest.salvage(home.run(run))
+        verdict, manifest = Verdict.find_intact(home.run(run)), Manifest.find_intact(home.run(run))
         idle = bool(verdict and verdict.outcome == Outcome.SKIPPED)
         idle |= bool(manifest and not manifest.planned)
         seen[idle] += 1
@@ -106,7 +106,7 @@ def _last_readers(platform: Platform, live: str | None) -> Iterator[str | None]:
     That is not always the latest run, which may have been a trial on other data.
     """
     home, settings = platform.home, platform.settings
-    readers = [run for run in home.runs() if Preprocessed.salvage(home.run(run))]
+    readers = [run for run in home.runs() if Preprocessed.find_intact(home.run(run))]
     yield from readers[:1]
     ways = [home.describe(live).settings] if live else []
     with suppress(UserError):  # Then no run reads it, either.

@@ -6,7 +6,7 @@ from datetime import date
 from babyweight.data.mapping import suggest_values
 from babyweight.data.shift import check_shift
 from babyweight.errors import UserError
-from babyweight.feed import rhythm
+from babyweight.feed import completeness
 from babyweight.feed.earlier import EarlierRun
 from babyweight.release.acceptance import accept, acceptances
 from babyweight.runs.home import Home
@@ -31,9 +31,9 @@ def check_run_data(home: Home, run: str) -> None:
     data, live = Preprocessed.load(folder), EarlierRun.find(home, manifest.reference)
     checks = list(data_checks(data, live.data if live else None, settings))
     if feed := data.feed:
-        checks += rhythm.freshness(feed, today, live, settings)
-        checks += rhythm.undated(data, today, live, settings.max_dropped_share)
-        checks += rhythm.losses(manifest, data, live, settings)
+        checks += completeness.check_freshness(feed, today, live, settings)
+        checks += completeness.check_undated_rows(data, today, live, settings.max_dropped_share)
+        checks += completeness.check_lost_rows(manifest, data, live, settings)
         checks += feed.anomalies or _no_anomaly(feed)
         if feed.kind == "day":
             manifest.dates = (

@@ -19,16 +19,16 @@ _NOT_EVALUATED = "Only a run that was validated and evaluated can be promoted."
 
 def reference_for(home: Home, synthetic: bool, live: str | None) -> str | None:
     """The model that a run is held against. Synthetic and real data say nothing of each other."""
-    manifest = Manifest.salvage(home.run(live)) if live else None
+    manifest = Manifest.find_intact(home.run(live)) if live else None
     return None if manifest and manifest.synthetic != synthetic else live
 
 
-def rolled_back_twin(home: Home, manifest: Manifest) -> Manifest | None:
+def rolled_back_original(home: Home, manifest: Manifest) -> Manifest | None:
     """A run that was rolled back, whose model this one would only make again."""
     for run in sorted(Ledger.of(home).rolled_back, reverse=True):
-        twin = home.describe(run)
-        if run == manifest.run or repeats(home, manifest, twin):
-            return twin
+        rolled_back = home.describe(run)
+        if run == manifest.run or repeats(home, manifest, rolled_back):
+            return rolled_back
     return None
 
 
@@ -59,8 +59,8 @@ def _obstacle(
     live, manifest = rollout.live, home.manifest(run)
     if not settings.deploy:
         return Outcome.NOT_DEPLOYED, "this run was asked not to deploy"
-    if twin := rolled_back_twin(home, manifest):
-        return Outcome.NOT_DEPLOYED, f"it only repeats run {twin.run}, which was rolled back"
+    if rolled_back := rolled_back_original(home, manifest):
+        return Outcome.NOT_DEPLOYED, f"it only repeats run {rolled_back.run}, which was rolled back"
     if rollout.ledger.hold:
         return Outcome.HELD, "a rollback holds releases until `babyweight resume`"
     reference = reference_for(home, manifest.synthetic, live)
@@ -100,8 +100,12 @@ def _latest_candidate(home: Home, live: str | None) -> str:
     manifest = home.manifest(run)
     if not manifest.settings["deploy"]:
         objection = "was asked not to deploy"
-    elif twin := rolled_back_twin(home, manifest):
-        objection = "was rolled back" if twin.run == run else f"repeats the rolled-back {twin.run}"
+    elif rolled_back := rolled_back_original(home, manifest):
+        objection = (
+            "was rolled back"
+            if rolled_back.run == run
+            else f"repeats the rolled-back {rolled_back.run}"
+        )
     else:
         return run
     raise UserError(

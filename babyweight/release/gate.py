@@ -57,7 +57,7 @@ def slice_confidence(scores: Evaluated, settings: CheckSettings) -> float:
 
 def judge_run(home: Home, run: str) -> Verdict:
     manifest, scores = home.manifest(run), Evaluated.load(home.run(run))
-    live = Manifest.salvage(home.run(scores.compared_with)) if scores.compared_with else None
+    live = Manifest.find_intact(home.run(scores.compared_with)) if scores.compared_with else None
     age = (manifest.as_of - live.as_of).days if live else 0
     return judge(scores, manifest.problem.target, Settings.model_validate(manifest.settings), age)
 
@@ -104,7 +104,7 @@ def _decide(
 
 
 def _checks(scores: Evaluated, target: Target, settings: CheckSettings) -> Iterator[Check]:
-    yield _floor(scores.overall, target, settings)
+    yield _baseline_check(scores.overall, target, settings)
     if scores.compared_with:
         yield from _checks_against_live(scores, target, settings)
     yield from _coverage_checks(scores, settings)
@@ -192,7 +192,7 @@ def _coverage_checks(scores: Evaluated, settings: CheckSettings) -> Iterator[Che
         )
 
 
-def _floor(errors: SliceErrors, target: Target, settings: CheckSettings) -> Check:
+def _baseline_check(errors: SliceErrors, target: Target, settings: CheckSettings) -> Check:
     baseline = errors.challenger.mean - errors.over_baseline.mean
     change = rmse_change(baseline, errors.over_baseline, settings.confidence)
     required = -settings.min_gain_over_baseline * math.sqrt(baseline)

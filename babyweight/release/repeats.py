@@ -16,7 +16,7 @@ def repeats(home: Home, run: Manifest, earlier: Manifest) -> bool:
         return True
     if not (run.run and run.recipe == earlier.recipe):
         return False
-    ours, theirs = (Preprocessed.salvage(home.run(m.run)) for m in (run, earlier))
+    ours, theirs = (Preprocessed.find_intact(home.run(m.run)) for m in (run, earlier))
     if not (ours and ours.feed and theirs and theirs.feed):
         return False
     # A row that was deleted is a change. One that has only left the window is not.

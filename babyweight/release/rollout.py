@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def live_run(platform: Platform) -> str | None:
-    return Ledger.readable(platform.home).live(platform.endpoint.traffic())
+    return Ledger.or_empty(platform.home).live(platform.endpoint.traffic())
 
 
 def recover_if_needed(platform: Platform) -> None:
@@ -108,10 +108,10 @@ class Rollout:
         period = timedelta(hours=self._platform.settings.standby_hours)
         return Standby(run=run, until=datetime.now(UTC) + period) if run and period else None
 
-    def _try_standby_first(self, run: str, beside: str | None, confirm_wanted: Confirm) -> None:
+    def _try_standby_first(self, run: str, outgoing: str | None, confirm_wanted: Confirm) -> None:
         """Route to the standby. If that fails, the deployment may be at fault, so redeploy it."""
         try:
-            self._move_traffic(run, beside, confirm_wanted)
+            self._move_traffic(run, outgoing, confirm_wanted)
         except StoppedError:
             raise
         except BabyweightError as error:
@@ -119,22 +119,22 @@ class Rollout:
             log.warning("%s It was on standby, so it is deployed anew.", error)
             self._route_back()
             self._undeploy(run)
-            self._move_traffic(run, beside, confirm_wanted)
+            self._move_traffic(run, outgoing, confirm_wanted)
 
-    def _move_traffic(self, run: str, beside: str | None, confirm_wanted: Confirm) -> None:
-        """Give a run all traffic, after a share of it `beside` the live model."""
+    def _move_traffic(self, run: str, outgoing: str | None, confirm_wanted: Confirm) -> None:
+        """Give a run all traffic, after a canary's share of it if `outgoing` is live."""
         expected = Validated.load(self._home.run(run))
         target = self._home.manifest(run).problem.target
         share = self._platform.settings.canary_percent
         verb = "Switching to the standby" if run in self._endpoint.traffic() else "Deploying"
-        log.info("%s %s%s", verb, run, " as a canary" if beside else "")
+        log.info("%s %s%s", verb, run, " as a canary" if outgoing else "")
         self._endpoint.deploy(run)
-        self._route({beside: 100 - share, run: share} if beside else {run: 100})
+        self._route({outgoing: 100 - share, run: share} if outgoing else {run: 100})
         with self._endpoint.connect(retrying=False) as ask:
             canary = Canary(run, expected, target, ask, self._endpoint.propagation_seconds)
-            if beside:
+            if outgoing:
                 canary.try_share(share)
-                watch_error_rate(self._platform, run, beside, confirm_wanted)
+                watch_error_rate(self._platform, run, outgoing, confirm_wanted)
                 self._route({run: 100})
             canary.verify()
 

@@ -14,9 +14,9 @@ Links = Callable[[str | None], str]
 """The address of a run's report, or of the overview for None."""
 
 
-def links_in(home: Home, way_home: str) -> Links:
+def links_in(home: Home, path_to_home: str) -> Links:
     # Google serves each object from an address of its own, where a relative link leads nowhere.
-    base = f"{browser_url(home.folder)}/" if is_remote(home.folder) else way_home
+    base = f"{browser_url(home.folder)}/" if is_remote(home.folder) else path_to_home
     return lambda run: f"{base}{RUNS}/{run}/{REPORT}" if run else f"{base}{OVERVIEW}"
 
 

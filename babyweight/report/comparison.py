@@ -118,7 +118,9 @@ def differences(before: Manifest, after: Manifest) -> Iterator[Difference]:
     theirs, ours = _recipe(before), _recipe(after)
     for name in sorted(theirs.keys() & ours.keys()):
         if theirs[name] != ours[name]:
-            yield Difference(name=name, before=as_text(theirs[name]), after=as_text(ours[name]))
+            yield Difference(
+                name=name, before=format_setting(theirs[name]), after=format_setting(ours[name])
+            )
 
 
 def in_percent(change: Interval | None, of: float | None) -> Interval | None:
@@ -127,7 +129,7 @@ def in_percent(change: Interval | None, of: float | None) -> Interval | None:
     return Interval(*(100 * amount / of for amount in (change.value, change.low, change.high)))
 
 
-def as_text(value: Any) -> str:
+def format_setting(value: Any) -> str:
     if value is None:
         return "not set"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -158,7 +160,7 @@ def _ancestors(run: str, link: Callable[[str], Link | None]) -> dict[str, float]
 
 
 def _stored_link(home: Home, run: str) -> Link | None:
-    scores = Evaluated.salvage(home.run(run))
+    scores = Evaluated.find_intact(home.run(run))
     return link_to(scores.compared_with, scores.overall) if scores else None
 
 

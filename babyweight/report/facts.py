@@ -86,16 +86,16 @@ class Status(BaseModel):
 
 def summary(home: Home, run: str, ledger: Ledger | None = None) -> RunSummary:
     """A run's summary, from whichever of its records can be read."""
-    return _Records.read(home, run).summary(ledger or Ledger.readable(home))
+    return _Records.read(home, run).summary(ledger or Ledger.or_empty(home))
 
 
 def run_facts(home: Home, run: str, ledger: Ledger | None = None) -> RunFacts:
-    ledger, records = ledger or Ledger.readable(home), _Records.read(home, run)
+    ledger, records = ledger or Ledger.or_empty(home), _Records.read(home, run)
     folder, manifest, brief = records.folder, records.manifest, records.summary(ledger)
-    checked = DataChecked.salvage(folder)
-    groups = {"Data": checked, "Export": Validated.salvage(folder), "Gate": records.verdict}
+    checked = DataChecked.find_intact(folder)
+    groups = {"Data": checked, "Export": Validated.find_intact(folder), "Gate": records.verdict}
     live = checked and checked.compared_with
-    live_data = Preprocessed.salvage(home.run(live)) if live else None
+    live_data = Preprocessed.find_intact(home.run(live)) if live else None
     events = events_of(ledger, run)
     if brief.outcome == Outcome.HELD and not events:
         events = resumption_after(ledger, manifest.started)
@@ -109,9 +109,9 @@ def run_facts(home: Home, run: str, ledger: Ledger | None = None) -> RunFacts:
         },
         events=events,
         manifest=manifest,
-        data=Preprocessed.salvage(folder),
+        data=Preprocessed.find_intact(folder),
         live_profile=live_data.profile if live_data else {},
-        training=Trained.salvage(folder),
+        training=Trained.find_intact(folder),
         evaluation=records.scores,
         can_be_accepted=bool(checked and checked.stopped_by),
         repeated=summary(home, repeated, ledger) if repeated else None,
@@ -132,8 +132,8 @@ class _Records:
     def read(cls, home: Home, run: str) -> "_Records":
         folder = home.run(run)
         manifest = home.describe(run) if Manifest.is_in(folder) else home.manifest(run)
-        scores = Evaluated.salvage(folder) if manifest.planned else None
-        return cls(folder, manifest, Verdict.salvage(folder), scores)
+        scores = Evaluated.find_intact(folder) if manifest.planned else None
+        return cls(folder, manifest, Verdict.find_intact(folder), scores)
 
     def summary(self, ledger: Ledger) -> RunSummary:
         manifest, (outcome, reason) = self.manifest, self._outcome(ledger)
@@ -170,14 +170,14 @@ def _worded(check: Check, manifest: Manifest) -> Check:
 
 
 def history(home: Home, limit: int) -> History:
-    ledger = Ledger.readable(home)
+    ledger = Ledger.or_empty(home)
     runs = [summary(home, run, ledger) for run in home.recent_runs()[:limit]]
     return History(runs=runs, events=ledger.events[::-1][:limit])
 
 
 def status(platform: Platform) -> Status:
     home = platform.home
-    ledger, traffic = Ledger.readable(home), platform.endpoint.traffic()
+    ledger, traffic = Ledger.or_empty(home), platform.endpoint.traffic()
     live, runs, rollback = ledger.live(traffic), home.recent_runs(), ledger.unfinished_rollback
     return Status(
         live=live,

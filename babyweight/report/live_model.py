@@ -26,11 +26,11 @@ class LiveModel(BaseModel):
 
 
 def live_model_facts(platform: Platform) -> LiveModel | None:
-    home, ledger = platform.home, Ledger.readable(platform.home)
+    home, ledger = platform.home, Ledger.or_empty(platform.home)
     if not (live := ledger.live(platform.endpoint.traffic())):
         return None
     event = next((event for event in reversed(ledger.events) if event.run == live), None)
-    scores = Evaluated.salvage(home.run(live)) or Evaluated.salvage(home.spare(live))
+    scores = Evaluated.find_intact(home.run(live)) or Evaluated.find_intact(home.spare(live))
     facts: dict[str, object] = {
         "run": live,
         "model": str(home.registered(live)),

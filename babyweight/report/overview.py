@@ -29,9 +29,9 @@ class Overview:
     @classmethod
     def of(cls, home: Home, changed: Collection[str] = ()) -> "Overview":
         """Reads only the runs that are `changed`, new or still open."""
-        ledger, stored = Ledger.readable(home), set(home.runs())
+        ledger, stored = Ledger.or_empty(home), set(home.runs())
         now = Serving.of(home, ledger)
-        known = {line.run: line for line in (RunLines.salvage(home.folder) or RunLines()).lines}
+        known = {line.run: line for line in (RunLines.find_intact(home.folder) or RunLines()).lines}
         runs = sorted({*stored, *known}, reverse=True) if stored else []
         lines = []
         for run in runs[:RUNS_SHOWN] + [run for run in runs[RUNS_SHOWN:] if run == now.run]:
@@ -42,7 +42,7 @@ class Overview:
             elif not line or not line.final or line.pruned or run in changed:
                 line = _read_line(home, run, ledger)
             lines += [line] if line else []
-        return cls(now, ledger, Monitored.salvage(home.folder), lines)
+        return cls(now, ledger, Monitored.find_intact(home.folder), lines)
 
     @property
     def live(self) -> RunLine | None:
@@ -108,7 +108,7 @@ class Overview:
 
 def _read_line(home: Home, run: str, ledger: Ledger) -> RunLine | None:
     try:
-        facts, verdict = run_facts(home, run, ledger), Verdict.salvage(home.run(run))
+        facts, verdict = run_facts(home, run, ledger), Verdict.find_intact(home.run(run))
     except UserError:
         return None  # It has just been deleted, or a newer version wrote it.
     data = facts.data

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def write_report(home: Home, run: str) -> None:
     """Write a run's report, and rewrite those that its release has outdated."""
     _write_one(home, run)
-    if any(event.run == run for event in Ledger.readable(home).events[-1:]):
+    if any(event.run == run for event in Ledger.or_empty(home).events[-1:]):
         update_reports(home, written=run)
     else:
         update_overview(home, [run])
@@ -39,13 +39,13 @@ def update_reports(home: Home, written: str | None = None) -> None:
 
 def update_overview(home: Home, changed: Collection[str] = ()) -> Overview | None:
     """Write the overview, or remove it once no run is left."""
-    with _only_a_page("The overview"):
+    with _tolerating_failure("The overview"):
         overview, existing = Overview.of(home, changed), read_if_there(home.folder / OVERVIEW)
         ours = not existing or GENERATOR.encode() in existing
         if not overview.lines:
             remove_files(home.folder, [RunLines.filename, *([OVERVIEW] if ours else [])])
             return overview
-        cached = RunLines.salvage(home.folder)
+        cached = RunLines.find_intact(home.folder)
         if not cached:  # An earlier version left its reports with their first headline.
             ever_live = {line.run for line in overview.lines} & overview.ledger.runs_ever_live
             _rewrite(home, overview, ever_live)
@@ -74,7 +74,7 @@ def _outdated(overview: Overview) -> Iterator[str]:
 
 def _rewrite(home: Home, overview: Overview, runs: set[str]) -> None:
     for run in sorted(runs):
-        with _only_a_page(f"The report of run {run}"):
+        with _tolerating_failure(f"The report of run {run}"):
             # A run in progress has no report yet, and will write its own.
             if run in overview.ledger.runs_ever_live or (home.run(run) / REPORT).exists():
                 _write_one(home, run)
@@ -87,7 +87,7 @@ def _write_one(home: Home, run: str) -> None:
 
 
 @contextmanager
-def _only_a_page(name: str) -> Iterator[None]:
+def _tolerating_failure(name: str) -> Iterator[None]:
     """A release or a rollback has not failed because a page about it could not be written."""
     try:
         yield

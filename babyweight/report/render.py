@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from babyweight.release.gate import rmse_interval, slice_confidence
 from babyweight.report.addresses import Links
 from babyweight.report.axes import Axis
-from babyweight.report.comparison import as_text, differences, slice_rows
+from babyweight.report.comparison import differences, format_setting, slice_rows
 from babyweight.report.facts import run_facts
 from babyweight.report.overview import Overview
 from babyweight.report.story import Story, tone_of
@@ -27,7 +27,7 @@ _UNBROKEN = re.compile(rf"{RUN_ID.pattern}|\d{{4}}-\d\d-\d\d|--\w+")
 def report_page(home: Home, run: str, link: Links) -> str:
     facts = run_facts(home, run)
     reference = facts.manifest.reference
-    other = Manifest.salvage(home.run(reference)) if reference else None
+    other = Manifest.find_intact(home.run(reference)) if reference else None
     return (
         _templates()
         .get_template("report.html")
@@ -64,7 +64,7 @@ def _templates() -> jinja2.Environment:
         "percent": "{:.1%}".format,
         "moment": _moment,
         "prose": _prose,
-        "as_text": as_text,
+        "format_setting": format_setting,
         "tone": tone_of,
     }
     templates.tests["blaming"] = blames_column

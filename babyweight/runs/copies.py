@@ -34,7 +34,7 @@ class Checksums(Record):
 
 
 @dataclass(frozen=True)
-class Fault:
+class DamagedCopy:
     """A file that is missing or damaged."""
 
     path: UPath
@@ -43,43 +43,43 @@ class Fault:
     """Whether the model cannot be deployed without it."""
 
 
-def faults(home: Home, run: str) -> Iterator[Fault]:
+def damaged_copies(home: Home, run: str) -> Iterator[DamagedCopy]:
     folder, spare = home.run(run), home.spare(run)
     for record in SPARED:
-        whole = next((place for place in (folder, spare) if record.salvage(place)), None)
+        whole = next((place for place in (folder, spare) if record.find_intact(place)), None)
         if whole is None:
-            yield Fault(folder / record.filename, None, fatal=record in _NEEDED_TO_DEPLOY)
+            yield DamagedCopy(folder / record.filename, None, fatal=record in _NEEDED_TO_DEPLOY)
             continue
         content = (whole / record.filename).read_bytes()
         other = (spare if whole == folder else folder) / record.filename
         if read_if_there(other) != content:
-            yield Fault(other, content)
+            yield DamagedCopy(other, content)
     if trained := training_record(home, run):
-        yield from _model_faults(home, run, trained)
+        yield from _damaged_model_files(home, run, trained)
 
 
 def repair(home: Home, run: str) -> None:
     """Repair and register a run's model, as far as possible. Hold the release lock."""
-    for fault in list(faults(home, run)):
-        if fault.good_content is not None:
-            if fault.path.exists():
-                log.warning("Repairing %s from its other copy", fault.path)
-            remove_drafts(fault.path.parent, [fault.path.name])
-            write_atomically(fault.path, fault.good_content)
+    for damaged in list(damaged_copies(home, run)):
+        if damaged.good_content is not None:
+            if damaged.path.exists():
+                log.warning("Repairing %s from its other copy", damaged.path)
+            remove_drafts(damaged.path.parent, [damaged.path.name])
+            write_atomically(damaged.path, damaged.good_content)
 
 
 def make_deployable(home: Home, run: str) -> None:
     repair(home, run)
-    for fault in faults(home, run):
-        if fault.fatal:
+    for damaged in damaged_copies(home, run):
+        if damaged.fatal:
             raise DamageError(
-                f"The model of run {run} is incomplete: {fault.path} is damaged, or was pruned, "
+                f"The model of run {run} is incomplete: {damaged.path} is damaged, or was pruned, "
                 "and it has no good copy."
             )
 
 
 def training_record(home: Home, run: str) -> Trained | None:
-    return Trained.salvage(home.run(run)) or Trained.salvage(home.spare(run))
+    return Trained.find_intact(home.run(run)) or Trained.find_intact(home.spare(run))
 
 
 def model_files(trained: Trained) -> list[str]:
@@ -87,8 +87,8 @@ def model_files(trained: Trained) -> list[str]:
     return [name.removeprefix(f"{MODEL}/") for name in trained.named(f"{MODEL}/")]
 
 
-def _model_faults(home: Home, run: str, trained: Trained) -> Iterator[Fault]:
-    taken = Checksums.salvage(home.spare(run))
+def _damaged_model_files(home: Home, run: str, trained: Trained) -> Iterator[DamagedCopy]:
+    taken = Checksums.find_intact(home.spare(run))
     known = trained.checksums or (taken.files if taken else {})
     agreed = {}
     for name in model_files(trained):
@@ -102,13 +102,13 @@ def _model_faults(home: Home, run: str, trained: Trained) -> Iterator[Fault]:
             and known.get(key) in (None, _checksum(content))
         }
         if len(good) != 1:  # Two that differ, with no checksum: only a deployment can tell.
-            yield Fault(home.registered(run) / name, None, fatal=not good)
+            yield DamagedCopy(home.registered(run) / name, None, fatal=not good)
             continue
         [content] = good
         agreed[key] = _checksum(content)
-        yield from (Fault(path, content) for path in copies if copies[path] != content)
+        yield from (DamagedCopy(path, content) for path in copies if copies[path] != content)
     if not known and len(agreed) == len(model_files(trained)):
-        yield Fault(home.spare(run) / Checksums.filename, Checksums(files=agreed).encoded())
+        yield DamagedCopy(home.spare(run) / Checksums.filename, Checksums(files=agreed).encoded())
 
 
 def _checksum(content: bytes) -> str:

@@ -32,7 +32,7 @@ def artifacts(home: Home, run: str) -> set[str]:
     """The data and the model that a run still has."""
     folder = home.run(run)
     listed = listed_by_steps(folder) | listed_by_steps(home.spare(run))
-    listed.update((Outputs.salvage(folder) or Outputs()).files)
+    listed.update((Outputs.find_intact(folder) or Outputs()).files)
     return {name for name in listed & file_sizes(folder).keys() if "/" in name}
 
 

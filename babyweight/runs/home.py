@@ -71,7 +71,7 @@ class Home:
 
     def describe(self, run: str) -> Manifest:
         """The manifest, or its spare, or else as much as the run's name says."""
-        found = Manifest.salvage(self.run(run)) or Manifest.salvage(self.spare(run))
+        found = Manifest.find_intact(self.run(run)) or Manifest.find_intact(self.spare(run))
         return found or Manifest.unplanned(run)
 
     def runs(self, prefix: str = "") -> list[str]:
@@ -126,7 +126,7 @@ def damaged_files(folder: UPath, record: StepRecord) -> list[str]:
 
 
 def is_complete(folder: UPath, step: type[StepRecord]) -> bool:
-    record = step.salvage(folder)
+    record = step.find_intact(folder)
     return record is not None and not damaged_files(folder, record)
 
 

@@ -61,11 +61,11 @@ class Ledger(Record):
     @classmethod
     def of(cls, home: Home) -> "Ledger":
         """A home's ledger, or its spare if it is damaged."""
-        ledger = cls.salvage(home.folder) or cls.salvage(home.folder / SPARES)
+        ledger = cls.find_intact(home.folder) or cls.find_intact(home.folder / SPARES)
         return ledger or cls.find(home.folder) or cls()
 
     @classmethod
-    def readable(cls, home: Home) -> "Ledger":
+    def or_empty(cls, home: Home) -> "Ledger":
         """Like `of`, but empty if no copy can be read. Only for callers that change nothing."""
         try:
             return cls.of(home)
@@ -80,7 +80,7 @@ class Ledger(Record):
         """Make both copies equal to this one. Hold the release lock."""
         remove_drafts(home.folder, [self.filename, f"{SPARES}/{self.filename}"])
         for folder in (home.folder / SPARES, home.folder):
-            if (self.salvage(folder) or Ledger()) != self:
+            if (self.find_intact(folder) or Ledger()) != self:
                 self.save(folder)
 
     @property
@@ -148,7 +148,7 @@ def local_traffic(home: Home) -> dict[str, int]:
     try:
         return (LocalEndpoint.find(home.folder) or LocalEndpoint()).traffic
     except DamageError:
-        ledger = Ledger.readable(home)
+        ledger = Ledger.or_empty(home)
     standby = {ledger.standby.run: 0} if ledger.standby else {}
     return ledger.restore or standby | ({ledger.released: 100} if ledger.released else {})
 
@@ -158,6 +158,6 @@ def damaged_home_records(home: Home) -> list[str]:
     damaged = [LocalEndpoint.filename] if LocalEndpoint.is_damaged(home.folder) else []
     ledger = Ledger.of(home)
     for folder in (home.folder, home.folder / SPARES):
-        if (Ledger.salvage(folder) or Ledger()) != ledger:
+        if (Ledger.find_intact(folder) or Ledger()) != ledger:
             damaged.append(home.relative(folder / Ledger.filename))
     return damaged

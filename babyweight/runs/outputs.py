@@ -60,7 +60,7 @@ def listed_by_steps(folder: UPath) -> set[str]:
     """The files that the steps' records list: for format 1, or if outputs.json is lost."""
     listed = set()
     for step in (Preprocessed, Trained):
-        if record := step.salvage(folder):
+        if record := step.find_intact(folder):
             exact = json.loads((folder / step.filename).read_bytes())["format"] > 1
             ours = (n for n in record.files if exact or _WRITTEN_IN_FORMAT_1.fullmatch(n))
             listed |= {step.filename, *ours}

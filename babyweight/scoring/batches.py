@@ -10,7 +10,7 @@ from babyweight.export.parameters import Parameters
 from babyweight.export.scorer import Outputs
 from babyweight.problem import ERROR, UID
 from babyweight.runs.records.data import RowCounts
-from babyweight.scoring.task import MODEL_RUN, Task
+from babyweight.scoring.spec import MODEL_RUN, ScoringSpec
 
 _GROUPS = "<groups>"
 
@@ -70,15 +70,15 @@ class CleanBatch:
     def size(self) -> int:
         return sum(p.nbytes for p in (self.given, self.groups, self.messages, self.usable_rows))
 
-    def scored(self, model: Predictor, task: Task) -> ScoredBatch:
-        answers = dict.fromkeys(task.outputs, pa.nulls(len(self.messages), pa.float32()))
+    def scored(self, model: Predictor, spec: ScoringSpec) -> ScoredBatch:
+        answers = dict.fromkeys(spec.outputs, pa.nulls(len(self.messages), pa.float32()))
         if len(self.usable_rows):
-            outputs, groups = model.distinct_outputs(self.usable_rows, task.parameters)
+            outputs, groups = model.distinct_outputs(self.usable_rows, spec.parameters)
             positions = np.zeros(len(self.messages), np.int32)
             positions[self.is_usable] = groups
             chosen = pa.array(positions, mask=~self.is_usable)
-            answers = {name: pa.array(outputs[name]).take(chosen) for name in task.outputs}
+            answers = {name: pa.array(outputs[name]).take(chosen) for name in spec.outputs}
         answers[ERROR] = self.messages
-        if task.run_column:
-            answers[MODEL_RUN] = pa.repeat(task.model_run, len(self.messages))
+        if spec.run_column:
+            answers[MODEL_RUN] = pa.repeat(spec.model_run, len(self.messages))
         return ScoredBatch(self.given, self.groups, pa.table(answers), self.counts)

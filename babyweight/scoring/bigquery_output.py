@@ -14,7 +14,7 @@ from google.cloud import bigquery
 
 from babyweight.errors import UserError
 from babyweight.problem import ERROR, UID
-from babyweight.scoring.task import MODEL_RUN, Format
+from babyweight.scoring.spec import MODEL_RUN, Format
 from babyweight.sources.bigquery import BigQueryTable
 from babyweight.sources.catalog import Source
 
@@ -35,7 +35,7 @@ class TableOutput:
             raise UserError(f"The output would replace the input {self.name}.")
         with self._explaining_refusals():
             self._client.get_dataset(self._table.rpartition(".")[0])
-            self._refuse_anothers_table()
+            self._refuse_foreign_table()
 
     @contextmanager
     def writing(self) -> Iterator[IO[bytes]]:
@@ -47,12 +47,12 @@ class TableOutput:
         with tempfile.TemporaryFile() as file:
             yield file
             with self._explaining_refusals():
-                self._refuse_anothers_table()
+                self._refuse_foreign_table()
                 self._client.load_table_from_file(
                     file, self._table, rewind=True, job_config=config, timeout=_REQUEST_SECONDS
                 ).result()
 
-    def _refuse_anothers_table(self) -> None:
+    def _refuse_foreign_table(self) -> None:
         try:
             columns = {field.name for field in self._client.get_table(self._table).schema}
         except exceptions.NotFound:

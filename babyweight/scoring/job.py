@@ -10,7 +10,7 @@ from babyweight.export.declarations import read_declarations
 from babyweight.export.parameters import Parameters
 from babyweight.runs.home import MODEL
 from babyweight.scoring.outputs import Output, open_output
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 from babyweight.settings import Settings
 from babyweight.sources.catalog import Source, open_source
 
@@ -19,7 +19,7 @@ from babyweight.sources.catalog import Source, open_source
 class ScoringJob:
     source: Source
     output: Output
-    task: Task
+    spec: ScoringSpec
 
     @classmethod
     def of(cls, folder: UPath, model_run: str, settings: Settings, credentials: Any = None) -> Self:
@@ -31,5 +31,7 @@ class ScoringJob:
         output.check(source)
         parameters = Parameters(settings.score_interval, settings.score_below)
         declarations, keep = read_declarations(folder / MODEL), settings.score_keep
-        task = Task(declarations, model_run, output.format, parameters, keep, run_column=True)
-        return cls(source, output, task)
+        spec = ScoringSpec(
+            declarations, model_run, output.format, parameters, keep, run_column=True
+        )
+        return cls(source, output, spec)

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Protocol
 
 from babyweight.errors import UserError
-from babyweight.scoring.task import Format
+from babyweight.scoring.spec import Format
 from babyweight.sources.catalog import Source
 from babyweight.storage import is_remote, locate, real_location, writing_atomically
 

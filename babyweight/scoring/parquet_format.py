@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 
 from babyweight.errors import UserError
 from babyweight.scoring.batches import ScoredBatch
-from babyweight.scoring.task import MODEL_RUN, Task
+from babyweight.scoring.spec import MODEL_RUN, ScoringSpec
 
 
-def write_parquet(batches: Iterable[ScoredBatch], task: Task, out: IO[bytes]) -> None:
+def write_parquet(batches: Iterable[ScoredBatch], spec: ScoringSpec, out: IO[bytes]) -> None:
     schemas = []
     with tempfile.TemporaryFile() as waiting:
         for batch in batches:
@@ -23,13 +23,13 @@ def write_parquet(batches: Iterable[ScoredBatch], task: Task, out: IO[bytes]) ->
             replace(batch, given=given).dump(waiting)
             schemas.append(pa.schema([*given.schema, *batch.answers.schema]))
         waiting.seek(0)
-        facts = {MODEL_RUN: task.model_run} | (task.parameters.as_json() or {})
+        facts = {MODEL_RUN: spec.model_run} | (spec.parameters.as_json() or {})
         schema = pa.schema(
-            [(name, _common_type({s.field(name).type for s in schemas})) for name in task.columns],
+            [(name, _common_type({s.field(name).type for s in schemas})) for name in spec.columns],
             {f"babyweight.{key}": str(value) for key, value in facts.items()},
         )
         # The answers repeat, and the given columns may not.
-        with pq.ParquetWriter(out, schema, use_dictionary=task.answer_columns) as writer:
+        with pq.ParquetWriter(out, schema, use_dictionary=spec.answer_columns) as writer:
             for _ in schemas:
                 writer.write_table(_rows(ScoredBatch.load(waiting), schema))
 

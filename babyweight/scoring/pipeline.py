@@ -26,7 +26,7 @@ from babyweight.scoring.batches import ScoredBatch
 from babyweight.scoring.job import ScoringJob
 from babyweight.scoring.outputs import open_output
 from babyweight.scoring.reading import InputReader
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 from babyweight.scoring.writing import write_predictions
 from babyweight.settings import Settings
 from babyweight.sources.part import Part
@@ -41,8 +41,8 @@ def score(folder: UPath, beam_arguments: Sequence[str] = ()) -> None:
     settings = Settings.model_validate(manifest.settings)
     job = ScoringJob.of(folder, manifest.model_run, settings)
     checksums = job.source.files()
-    reader, parts = InputReader.accepted_by(job.source.parts, job.task, settings)
-    joiner = _Joiner(job.task, checksums, job.output.name, settings.project, folder)
+    reader, parts = InputReader.accepted_by(job.source.parts, job.spec, settings)
+    joiner = _Joiner(job.spec, checksums, job.output.name, settings.project, folder)
 
     def build(pipeline: beam.Pipeline, scratch: UPath) -> None:
         scored = (
@@ -67,7 +67,7 @@ def _score_part(
     names = []
     for table in reader.tables([part], warn=not number):
         stored = io.BytesIO()
-        reader.clean(table).scored(loaded, reader.task).dump(stored)
+        reader.clean(table).scored(loaded, reader.spec).dump(stored)
         names.append(f"{number:05}-{uuid.uuid4().hex}.arrows")
         write_atomically(scratch / names[-1], stored.getvalue())
     return number, names
@@ -75,7 +75,7 @@ def _score_part(
 
 @dataclass(frozen=True)
 class _Joiner:
-    task: Task
+    spec: ScoringSpec
     checksums: dict[str, str]
     output: str
     project: str | None
@@ -88,5 +88,5 @@ class _Joiner:
         paths = (scratch / name for _, names in sorted(parts) for name in names)
         batches = (ScoredBatch.load(io.BytesIO(path.read_bytes())) for path in paths)
         with open_output(self.output, self.project).writing() as out:
-            rows = write_predictions(batches, self.task, out)
-        Scored(model_run=self.task.model_run, output=self.output, rows=rows).save(self.folder)
+            rows = write_predictions(batches, self.spec, out)
+        Scored(model_run=self.spec.model_run, output=self.output, rows=rows).save(self.folder)

@@ -9,7 +9,7 @@ from typing import IO, TypeVar
 from babyweight.runs.records.data import RowCounts
 from babyweight.scoring.batches import CleanBatch, Predictor
 from babyweight.scoring.reading import InputReader
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 from babyweight.scoring.writing import write_predictions
 from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import Source
@@ -22,16 +22,16 @@ T = TypeVar("T")
 def predict_source(
     model: Predictor,
     source: Source,
-    task: Task,
+    spec: ScoringSpec,
     settings: DataSettings,
     out: IO[bytes],
     is_loaded: Callable[[], bool] = lambda: True,
 ) -> RowCounts:
-    reader, parts = InputReader.accepted_by(source.parts, task, settings)
+    reader, parts = InputReader.accepted_by(source.parts, spec, settings)
     tables = reader.tables(parts)
     early = _read_ahead(map(reader.clean, tables), until=is_loaded)
     batches = chain(early, _prefetched(map(reader.clean, _prefetched(tables))))
-    return write_predictions(_prefetched(b.scored(model, task) for b in batches), task, out)
+    return write_predictions(_prefetched(b.scored(model, spec) for b in batches), spec, out)
 
 
 def _read_ahead(batches: Iterator[CleanBatch], until: Callable[[], bool]) -> Iterator[CleanBatch]:

@@ -19,7 +19,7 @@ from babyweight.feature_types import Feature
 from babyweight.problem import UID, WARNING
 from babyweight.runs.records.data import RowCounts
 from babyweight.scoring.batches import CleanBatch
-from babyweight.scoring.task import Format, Task
+from babyweight.scoring.spec import Format, ScoringSpec
 from babyweight.settings.data import DataSettings
 from babyweight.sources.part import COPY, MALFORMED, Part, Request
 
@@ -30,16 +30,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class InputReader:
-    task: Task
+    spec: ScoringSpec
     settings: DataSettings
 
     @classmethod
     def accepted_by(
-        cls, ask: Callable[[Request], T], task: Task, settings: DataSettings
+        cls, ask: Callable[[Request], T], spec: ScoringSpec, settings: DataSettings
     ) -> tuple[Self, T]:
         """A reader whose request a source's `parts` or `check` accepts, and what that gave."""
-        mapped, plain = cls(task, settings), cls(task, DataSettings())
-        with mapping.suggesting_settings(task.problem.features):
+        mapped, plain = cls(spec, settings), cls(spec, DataSettings())
+        with mapping.suggesting_settings(spec.problem.features):
             try:
                 return mapped, ask(mapped.request)
             except UserError:
@@ -50,11 +50,11 @@ class InputReader:
 
     @property
     def request(self) -> Request:
-        kept = list(self.task.kept_columns.values())
+        kept = list(self.spec.kept_columns.values())
         request = mapping.request_for(
             self.settings, self._features, required=kept, optional=[UID], keep_malformed=True
         )
-        is_typed = self.task.format != Format.CSV
+        is_typed = self.spec.format != Format.CSV
         return replace(request, copied=(self._uid, *kept) if is_typed else ())
 
     def tables(self, parts: Sequence[Part], warn: bool = True) -> Iterator[pa.Table]:
@@ -85,7 +85,7 @@ class InputReader:
 
     @property
     def _features(self) -> Sequence[Feature]:
-        return self.task.problem.features
+        return self.spec.problem.features
 
     @property
     def _uid(self) -> str:
@@ -99,7 +99,7 @@ class InputReader:
                 log.warning("There is no column %s, so it is %s.", feature.name, meaning)
 
     def _given(self, table: pa.Table) -> pa.Table:
-        names = self.task.kept_columns
+        names = self.spec.kept_columns
         if self._uid in table.column_names:
             single_values(table, self._uid)  # Refuses lists and records.
             names = {UID: self._uid} | names
@@ -109,7 +109,7 @@ class InputReader:
         """An input column, as exactly as the output can hold it. Only Parquet has bytes."""
         if COPY + name in table.column_names:
             is_json = table[COPY + name].type == pa.json_()
-            name = COPY + name if is_json or self.task.format == Format.PARQUET else name
+            name = COPY + name if is_json or self.spec.format == Format.PARQUET else name
         column = flat(table[name])
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 

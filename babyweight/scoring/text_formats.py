@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from babyweight.data.columns import flat, is_numeric, joined
 from babyweight.scoring.batches import ScoredBatch
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 
 _NEEDS_QUOTES = r'[",;\t\r\n]'
 _FORMULA = r"^[=+\-@\t\r]"
@@ -17,15 +17,15 @@ _SIGNED_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _NEEDS_ESCAPES = r'["\\\x00-\x1f]'
 
 
-def write_csv(batches: Iterable[ScoredBatch], task: Task, out: IO[bytes]) -> None:
-    out.write(f"{','.join(_csv_cells(pa.array(task.columns)).to_pylist())}\n".encode())
-    separators = ["", *[","] * (len(task.columns) - 1), "\n"]
+def write_csv(batches: Iterable[ScoredBatch], spec: ScoringSpec, out: IO[bytes]) -> None:
+    out.write(f"{','.join(_csv_cells(pa.array(spec.columns)).to_pylist())}\n".encode())
+    separators = ["", *[","] * (len(spec.columns) - 1), "\n"]
     for batch in batches:
         out.write(_lines(batch, _csv_cells, separators))
 
 
-def write_json_lines(batches: Iterable[ScoredBatch], task: Task, out: IO[bytes]) -> None:
-    first, *others = _json_values(pa.array(task.columns)).to_pylist()
+def write_json_lines(batches: Iterable[ScoredBatch], spec: ScoringSpec, out: IO[bytes]) -> None:
+    first, *others = _json_values(pa.array(spec.columns)).to_pylist()
     separators = [f"{{{first}:", *(f",{key}:" for key in others), "}\n"]
     for batch in batches:
         out.write(_lines(batch, _json_values, separators))

@@ -19,7 +19,7 @@ from babyweight.export.instances import FieldError, is_probe, read_request
 from babyweight.export.parameters import PREDICTION_ONLY, Parameters
 from babyweight.export.saved_model import cause_of
 from babyweight.serving.batcher import Batcher
-from babyweight.serving.meter import Meter, Note
+from babyweight.serving.counting import Exchange, RequestCounter
 from babyweight.serving.prometheus import exposition
 from babyweight.serving.router import Router
 
@@ -36,9 +36,9 @@ class _StatusError(Exception):
         self.status = status
 
 
-def create_app(router: Router, meter: Meter | None = None) -> ASGIApp:
-    meter = meter or Meter()
-    predict = _Predict(router, meter)
+def create_app(router: Router, counter: RequestCounter | None = None) -> ASGIApp:
+    counter = counter or RequestCounter()
+    predict = _Predict(router, counter)
     predict_route = os.environ.get("AIP_PREDICT_ROUTE", "/predict")
 
     async def health(_: Request) -> Response:
@@ -47,7 +47,7 @@ def create_app(router: Router, meter: Meter | None = None) -> ASGIApp:
         return JSONResponse({"traffic": router.traffic})
 
     def metrics(_: Request) -> Response:
-        return Response(exposition(meter.count(), router.traffic), media_type=CONTENT_TYPE_LATEST)
+        return Response(exposition(counter.count(), router.traffic), media_type=CONTENT_TYPE_LATEST)
 
     routes = Starlette(
         routes=[
@@ -67,46 +67,46 @@ def create_app(router: Router, meter: Meter | None = None) -> ASGIApp:
 class _Predict:
     """Plain ASGI, since a framework's routing and objects cost as much as the prediction."""
 
-    def __init__(self, router: Router, meter: Meter) -> None:
-        self._router, self._meter, self._batcher = router, meter, Batcher()
+    def __init__(self, router: Router, counter: RequestCounter) -> None:
+        self._router, self._counter, self._batcher = router, counter, Batcher()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, note = time.perf_counter(), Note()
+        started, exchange = time.perf_counter(), Exchange()
         try:
-            reply = await self._answer(await _limited_body(scope, receive), note)
+            reply = await self._answer(await _limited_body(scope, receive), exchange)
         except (Exception, asyncio.CancelledError) as error:
-            reply = {"error": _explain(error, note)}
+            reply = {"error": _explain(error, exchange)}
         body = json.dumps(reply).encode()
         headers = (_JSON, (b"content-length", b"%d" % len(body)))
-        note.seconds = time.perf_counter() - started
-        self._meter.note(note)
-        await send({"type": "http.response.start", "status": note.status, "headers": headers})
+        exchange.seconds = time.perf_counter() - started
+        self._counter.add(exchange)
+        await send({"type": "http.response.start", "status": exchange.status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    async def _answer(self, body: bytes, note: Note) -> dict[str, Any]:
-        note.version = version = self._router.choose()
+    async def _answer(self, body: bytes, exchange: Exchange) -> dict[str, Any]:
+        exchange.version = version = self._router.choose()
         request, parameters = read_request(body), PREDICTION_ONLY
-        note.is_probe = is_probe(request)
+        exchange.is_probe = is_probe(request)
         if version is None:
             raise _StatusError(503, _NO_MODEL)
         if "parameters" in request:
             parameters = Parameters.from_json(request["parameters"])
             version.model.output_names(parameters)  # Raises if this model cannot give them.
-        note.rows = version.reader.rows(request["instances"])
-        note.answers = await self._batcher.ask(version, parameters, note.rows)
-        return {"predictions": note.answers, "deployedModelId": version.name}
+        exchange.rows = version.reader.rows(request["instances"])
+        exchange.answers = await self._batcher.ask(version, parameters, exchange.rows)
+        return {"predictions": exchange.answers, "deployedModelId": version.name}
 
 
-def _explain(error: BaseException, note: Note) -> str:
+def _explain(error: BaseException, exchange: Exchange) -> str:
     if isinstance(error, asyncio.CancelledError):
-        note.status = 503
+        exchange.status = 503
         return "The server is stopping."
     if isinstance(error, FieldError):
-        note.field = error.field
+        exchange.field = error.field
     if isinstance(error, UserError | _StatusError):
-        note.status = getattr(error, "status", 400)
+        exchange.status = getattr(error, "status", 400)
         return str(error)
-    note.status = 500
+    exchange.status = 500
     # TensorFlow's message may quote the instance, so only its sender gets it.
     log.error("A request failed with %s", type(error).__name__)
     return f"The model failed: {cause_of(str(error))}"

@@ -17,7 +17,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from babyweight.serving.meter import LATENCY_BOUNDS
+from babyweight.serving.counting import LATENCY_BOUNDS
 from babyweight.serving.totals import Totals
 
 

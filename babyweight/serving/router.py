@@ -55,10 +55,10 @@ class Router:
 
     def follow(self, home: Home) -> None:
         """Serve the home's endpoint now, and whatever it becomes."""
-        self.catch_up(home)
-        threading.Thread(target=self._keep_up, args=(home,), daemon=True).start()
+        self.reload(home)
+        threading.Thread(target=self._keep_reloading, args=(home,), daemon=True).start()
 
-    def catch_up(self, home: Home) -> None:
+    def reload(self, home: Home) -> None:
         """Serve with the versions that load. If none does, go on as before."""
         wanted = {version: share for version, share in local_traffic(home).items() if share}
         models = {v: model for v in wanted if (model := self._load(v, home))}
@@ -83,11 +83,11 @@ class Router:
             self._retry_at[version] = time.monotonic() + _RETRY_SECONDS
             return None
 
-    def _keep_up(self, home: Home) -> None:
+    def _keep_reloading(self, home: Home) -> None:
         while True:
             time.sleep(_POLL_SECONDS)
             try:
-                self.catch_up(home)
+                self.reload(home)
             except (BabyweightError, OSError) as error:
                 log.warning("%s Still serving as before.", error)
                 time.sleep(_RETRY_SECONDS)

@@ -8,7 +8,7 @@ import tensorflow as tf
 import uvicorn
 
 from babyweight.serving.app import create_app
-from babyweight.serving.meter import Meter
+from babyweight.serving.counting import RequestCounter
 from babyweight.serving.router import Router
 
 _DRAIN_SECONDS = 5
@@ -27,7 +27,7 @@ class _Server(uvicorn.Server):
 
 def serve(
     load: Callable[[Router], None],
-    meter: Meter,
+    counter: RequestCounter,
     listener: socket.socket,
     ready: Callable[[], None],
 ) -> None:
@@ -37,7 +37,7 @@ def serve(
     router = Router()
     load(router)
     config = uvicorn.Config(
-        create_app(router, meter),
+        create_app(router, counter),
         log_level="warning",
         access_log=False,
         proxy_headers=False,
@@ -45,8 +45,8 @@ def serve(
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     gc.freeze()
-    meter.start()
+    counter.start()
     try:
         _Server(config, ready).run([listener])
     finally:
-        meter.count(stopping=True)
+        counter.count(stopping=True)

@@ -28,7 +28,7 @@ def _read(file: DataFile, request: Request) -> Iterator[pa.Table]:
     for lines in map(_lines, text.blocks(file, request.encoding, text.BLOCK_BYTES)):
         fields = _fields(lines)
         fields += request.missing(fields)
-        request.check_doubles(file.location, fields)
+        request.check_duplicates(file.location, fields)
         pairs = request.match(fields)
         paths = {ours: "/" + theirs.replace("~", "~0").replace("/", "~1") for theirs, ours in pairs}
         cells = "".join(f"cells[{n + 1}], " for n in range(len(paths)))

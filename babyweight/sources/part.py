@@ -93,9 +93,9 @@ class Request:
         missing = self.missing(found, records)
         if missing or not self.match(found):
             raise MissingColumnsError(source, missing or self.optional or ["with a name"], found)
-        self.check_doubles(source, found)
+        self.check_duplicates(source, found)
 
-    def check_doubles(self, source: str, found: Sequence[str]) -> None:
+    def check_duplicates(self, source: str, found: Sequence[str]) -> None:
         for name, count in Counter(ours for _, ours in self.match(found)).items():
             if count > 1:
                 raise UserError(f"{source} has more than one column named {name}.")

@@ -74,10 +74,10 @@ class AggregatedRows:
     def chunks(self) -> Iterator[np.ndarray]:
         return (np.load(path, mmap_mode="r").view(self._dtype) for path in self._chunks)
 
-    def share(self, number: int, shares: int) -> np.ndarray:
-        """One of so many random shares of the rows. One of `chunk_count` fits in memory."""
+    def shard(self, number: int, shards: int) -> np.ndarray:
+        """One of so many random shards of the rows. One of `chunk_count` fits in memory."""
         chunks = (np.load(path, mmap_mode="r") for path in self._chunks)
-        slices = [np.array_split(chunk, shares)[number % shares].copy() for chunk in chunks]
+        slices = [np.array_split(chunk, shards)[number % shards].copy() for chunk in chunks]
         return np.concatenate(slices).view(self._dtype)
 
     def _summed(self, batch: TransformedRows, held_out: np.ndarray) -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ from babyweight.errors import UserError
 from babyweight.runs.records.model import Epoch
 from babyweight.settings.training import TrainingSettings
 from babyweight.training.aggregation import FIT, HOLDOUT, AggregatedRows
-from babyweight.training.descent import Descent
+from babyweight.training.loop import TrainingLoop
 from babyweight.training.network import Network
 
 _HOLDOUT_NOISE = 1.0025
@@ -26,28 +26,28 @@ class DivergedError(UserError):
 
 
 @dataclass(frozen=True)
-class Weighted:
+class WeightedRows:
     """Aggregated rows as a network takes them, with the target in its scale."""
 
     inputs: dict[str, np.ndarray]
     means: np.ndarray
     weights: np.ndarray
     """How many records each row stands for, relative to the average row."""
-    within: float
+    irreducible: float
     """The mean squared error that no model can remove: that among rows with equal features."""
 
     @classmethod
-    def of(cls, rows: np.ndarray, use: str, network: Network) -> "Weighted":
+    def of(cls, rows: np.ndarray, use: str, network: Network) -> "WeightedRows":
         chosen = np.flatnonzero(rows[use]["count"])
         if not len(chosen):
             raise UserError("Too few training rows to hold some out for early stopping.")
         counts, totals, squares = (rows[use][n][chosen] for n in ("count", "total", "squares"))
-        within = max((squares - totals**2 / counts).sum() / counts.sum(), 0)
+        irreducible = max((squares - totals**2 / counts).sum() / counts.sum(), 0)
         return cls(
             inputs={name: rows[name][chosen] for name in network.names},
             means=network.standardize(totals / counts),
             weights=(counts / counts.mean()).astype(np.float32),
-            within=float(within / network.scale**2),
+            irreducible=float(irreducible / network.scale**2),
         )
 
     @property
@@ -70,7 +70,7 @@ class Fitted:
 def weighted_errors(
     network: Network, inputs: Mapping[str, tf.Tensor], means: tf.Tensor, weights: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The average member's mean squared error, and that of their mean. Both lack `within`."""
+    """The average member's mean squared error, and that of their mean. Both lack `irreducible`."""
     errors = network.members(inputs) - means[:, None]
     return (
         tf.reduce_mean(weights[:, None] * tf.square(errors)),
@@ -79,30 +79,30 @@ def weighted_errors(
 
 
 def fit(network: Network, rows: AggregatedRows, settings: TrainingSettings) -> Fitted:
-    # With more rows than an epoch needs, each epoch takes the next share of them.
-    shares = max(rows.chunk_count, min(rows.size // network.epoch_rows, settings.epochs))
-    model, training = network.model, Weighted.of(rows.share(0, shares), FIT, network)
-    holdout = Weighted.of(rows.share(0, rows.chunk_count), HOLDOUT, network)
+    # With more rows than an epoch needs, each epoch takes the next shard of them.
+    shards = max(rows.chunk_count, min(rows.size // network.epoch_rows, settings.epochs))
+    model, training = network.model, WeightedRows.of(rows.shard(0, shards), FIT, network)
+    holdout = WeightedRows.of(rows.shard(0, rows.chunk_count), HOLDOUT, network)
     steps = max(network.min_steps, math.ceil(len(training.means) / settings.batch_size))
 
     def objective(batch: tuple) -> tuple[tf.Tensor, tf.Tensor]:
         of_members, of_mean = weighted_errors(network, *batch)
         return of_members + tf.add_n(model.losses), of_mean
 
-    descent = Descent(
+    loop = TrainingLoop(
         objective, model.trainable_variables, settings.learning_rate, settings.epochs * steps
     )
     held_out = tf.nest.map_structure(tf.constant, holdout.columns)
-    measure = tf.function(lambda: weighted_errors(network, *held_out)[1], autograph=False)
+    evaluate = tf.function(lambda: weighted_errors(network, *held_out)[1], autograph=False)
     random = np.random.default_rng(settings.seed)
     history: list[Epoch] = []
     best_epoch, best_weights = 0, model.get_weights()
     for epoch in range(1, settings.epochs + 1):
-        if shares > 1:
-            training = Weighted.of(rows.share(epoch, shares), FIT, network)
+        if shards > 1:
+            training = WeightedRows.of(rows.shard(epoch, shards), FIT, network)
         order = np.resize(random.permutation(len(training.means)), max(len(training.means), steps))
-        error = descent.epoch(training.columns, steps, order) + training.within
-        holdout_error = float(measure()) + holdout.within
+        error = loop.epoch(training.columns, steps, order) + training.irreducible
+        holdout_error = float(evaluate()) + holdout.irreducible
         if not np.isfinite(error + holdout_error):
             raise DivergedError(
                 "Training diverged. Lower learning_rate, or check preprocessing_fn."

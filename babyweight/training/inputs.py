@@ -40,7 +40,7 @@ class Categorical:
 
 
 @dataclass(frozen=True)
-class Distribution:
+class NumberStatistics:
     """The distribution of a number's finite values."""
 
     mean: float
@@ -56,7 +56,7 @@ class Statistics:
     rows: int
     target_mean: float
     target_deviation: float
-    numbers: Mapping[str, Distribution]
+    numbers: Mapping[str, NumberStatistics]
     label_counts: Mapping[Categorical, np.ndarray]
 
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
@@ -88,7 +88,9 @@ def categoricals(transform: tft.TFTransformOutput, problem: Problem) -> list[Cat
     return found
 
 
-def measure(rows: AggregatedRows, categories: list[Categorical], bins: int) -> Statistics:
+def compute_statistics(
+    rows: AggregatedRows, categories: list[Categorical], bins: int
+) -> Statistics:
     """Counts and ranges are those of every row. The rest is that of a random share of them."""
     numbers = sorted(set(rows.feature_names) - {n for one in categories for n in one.names})
     label_counts = {one: np.zeros(one.size) for one in categories}
@@ -101,25 +103,25 @@ def measure(rows: AggregatedRows, categories: list[Categorical], bins: int) -> S
         for name in numbers:
             finite = chunk[name][np.isfinite(chunk[name])]
             ends[name] += [finite.min(), finite.max()] if len(finite) else []
-    sample = rows.share(0, rows.chunk_count)
+    sample = rows.shard(0, rows.chunk_count)
     weights = sums_of(sample, "count")
     mean, square = (sums_of(sample, name).sum() / weights.sum() for name in ("total", "squares"))
     return Statistics(
         rows=rows.records,
         target_mean=float(total / rows.records),
         target_deviation=math.sqrt(max(square - mean**2, 0)) or 1.0,
-        numbers={n: _distribution(sample[n], weights, ends[n] or [0], bins) for n in numbers},
+        numbers={n: _number_statistics(sample[n], weights, ends[n] or [0], bins) for n in numbers},
         label_counts=label_counts,
     )
 
 
-def _distribution(
+def _number_statistics(
     values: np.ndarray, weights: np.ndarray, ends: list[float], bins: int
-) -> Distribution:
+) -> NumberStatistics:
     lowest, highest = float(min(ends)), float(max(ends))
     finite = np.isfinite(values)
     if not finite.any() or lowest == highest:
-        return Distribution(lowest, 1.0, lowest, highest, np.array([lowest]))
+        return NumberStatistics(lowest, 1.0, lowest, highest, np.array([lowest]))
     values, weights = values[finite].astype(np.float64), weights[finite]
     mean = float(np.average(values, weights=weights))
     deviation = math.sqrt(np.average((values - mean) ** 2, weights=weights)) or highest - lowest
@@ -127,7 +129,9 @@ def _distribution(
     if len(quantiles) > bins - 1:
         levels = np.linspace(0, 1, bins + 1)[1:-1]
         quantiles = np.quantile(values, levels, weights=weights, method="inverted_cdf")
-    return Distribution(mean, deviation, lowest, highest, np.unique([lowest, *quantiles, highest]))
+    return NumberStatistics(
+        mean, deviation, lowest, highest, np.unique([lowest, *quantiles, highest])
+    )
 
 
 def _size(transform: tft.TFTransformOutput, name: str) -> int:

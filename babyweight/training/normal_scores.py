@@ -19,7 +19,7 @@ class NormalScores:
         ordered = np.sort(targets)
         rows = len(ordered)
         reach = float(_score_of_rank(np.array(rows - 0.5), rows))
-        shares = normal_share(tf.linspace(-reach, reach, _KNOTS)).numpy()
+        shares = normal_cdf(tf.linspace(-reach, reach, _KNOTS)).numpy()
         ranks = np.append(shares, np.arange(0, 1, _TIED_SHARE)) * rows
         self.values = np.unique(ordered[ranks.astype(int).clip(0, rows - 1)])
         """The knots of the curve. Each tied value is among them, as are the least and the most."""
@@ -64,7 +64,7 @@ def interpolate(x: tf.Tensor, xs: np.ndarray, ys: np.ndarray, side: str = "left"
     return tf.minimum(low + (x - start) / width * (high - low), high)
 
 
-def normal_share(scores: tf.Tensor) -> tf.Tensor:
+def normal_cdf(scores: tf.Tensor) -> tf.Tensor:
     """The standard normal distribution function."""
     return 0.5 * tf.math.erfc(scores * -(0.5**0.5))
 

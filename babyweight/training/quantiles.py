@@ -12,10 +12,10 @@ import tensorflow as tf
 import tf_keras as keras
 
 from babyweight.training.aggregation import HELD_OUT, TARGET
-from babyweight.training.descent import Descent
 from babyweight.training.inputs import Statistics
+from babyweight.training.loop import TrainingLoop
 from babyweight.training.network import Network
-from babyweight.training.normal_scores import NormalScores, interpolate, normal_share
+from babyweight.training.normal_scores import NormalScores, interpolate, normal_cdf
 
 _SPACING = 0.25
 _LEVELS = np.arange(-3, 3 + _SPACING, _SPACING, dtype=np.float32)
@@ -106,7 +106,7 @@ class QuantileNetwork:
         return low, high
 
     def chance_below(self, rows: RowDistributions, values: tf.Tensor) -> tf.Tensor:
-        return normal_share(rows.level(self._scores.below(values)))
+        return normal_cdf(rows.level(self._scores.below(values)))
 
     def _inputs(
         self, transformed: Mapping[str, tf.Tensor], means: tf.Tensor
@@ -164,17 +164,17 @@ class QuantileNetwork:
 
     def _fit(self, rows: tuple[np.ndarray, ...], order: np.ndarray) -> None:
         epochs = min(len(order) // _ROWS_PER_EPOCH + 1, _MAX_EPOCHS)
-        descent = Descent(
+        loop = TrainingLoop(
             self._loss, self.model.trainable_variables, _LEARNING_RATE, epochs * _STEPS
         )
         for chosen in np.resize(order, (epochs, _STEPS * _BATCH_SIZE)):
-            descent.epoch(rows, _STEPS, chosen)
+            loop.epoch(rows, _STEPS, chosen)
 
     def _loss(self, batch: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tf.Tensor]:
         numbers, labels, actual = batch
         quantiles = self._distributions(numbers, labels).quantiles
         errors = actual[:, None] - quantiles
-        pinball = tf.reduce_mean(normal_share(_LEVELS) * errors + tf.nn.relu(-errors), 1)
+        pinball = tf.reduce_mean(normal_cdf(_LEVELS) * errors + tf.nn.relu(-errors), 1)
         # Relative to each row's own spread, or the widest rows would get all the attention.
         low, high = (quantiles[:, _MEDIAN + side * _ONE_DEVIATION] for side in (-1, 1))
         spread = tf.stop_gradient(high - low) / 2
@@ -188,7 +188,7 @@ class QuantileNetwork:
             low, high = (rows.quantile(end) - rows.median for end in (-level, level))
             needed = np.maximum((actual - rows.median) / low, (actual - rows.median) / high)
             # As in split conformal prediction, a few rows call for a slightly higher quantile.
-            share = (2 * float(normal_share(level[0])) - 1) * (1 + 1 / len(actual))
+            share = (2 * float(normal_cdf(level[0])) - 1) * (1 + 1 / len(actual))
             factors.append(np.quantile(needed, min(share, 1)))
         factor = float(np.mean(factors))
         # A factor under 1 is mostly chance, so it counts only beyond two standard errors.

@@ -27,7 +27,7 @@ from babyweight.training.aggregation import AggregatedRows
 from babyweight.training.binned import BINS
 from babyweight.training.export import export
 from babyweight.training.fit import Fitted, fit
-from babyweight.training.inputs import Statistics, categoricals, measure
+from babyweight.training.inputs import Statistics, categoricals, compute_statistics
 from babyweight.training.network import build_network
 from babyweight.training.quantiles import QuantileNetwork
 from babyweight.training.reading import training_batches
@@ -46,7 +46,7 @@ def train(settings: TrainingSettings, preprocessed: UPath, output: UPath) -> Tra
     with tempfile.TemporaryDirectory() as scratch:
         batches = training_batches(preprocessed, record, spec)
         rows = AggregatedRows(batches, record.train_rows, types, settings.seed, Path(scratch))
-        statistics = measure(rows, categories, BINS)
+        statistics = compute_statistics(rows, categories, BINS)
         fitted, trials = _best_fit(problem, rows, statistics, settings)
         network = fitted.network
         quantiles = QuantileNetwork(network, statistics, rows.sample, settings.seed)

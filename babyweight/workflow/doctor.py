@@ -9,9 +9,9 @@ from babyweight.data.rows import RowReader
 from babyweight.errors import UserError
 from babyweight.platforms.interface import Inspection, Platform
 from babyweight.problem_files import ProblemFiles
+from babyweight.release.maintenance import rollback_target
 from babyweight.release.rollout import live_run
-from babyweight.release.upkeep import rollback_target
-from babyweight.runs.copies import faults
+from babyweight.runs.copies import damaged_copies
 from babyweight.runs.home import SPARES, Home
 from babyweight.runs.ledger import Ledger, damaged_home_records
 from babyweight.runs.records.run import Manifest
@@ -64,7 +64,7 @@ def _match_endpoint(platform: Platform) -> None:
     home, live = platform.home, live_run(platform)
     if live and not Manifest.is_in(home.spare(live)):
         home.manifest(live)
-    ledger, traffic = Ledger.readable(home), platform.endpoint.traffic()
+    ledger, traffic = Ledger.or_empty(home), platform.endpoint.traffic()
     standby = ledger.on_standby(traffic)
     idle = [run for run in ledger.idle(traffic) if not (standby and standby.run == run)]
     if idle and ledger.restore is None:
@@ -78,9 +78,9 @@ def _read_records(home: Home) -> None:
 
 
 def _check_model(home: Home, run: str | None) -> None:
-    found = faults(home, run) if run else ()
-    damage = [fault for fault in found if not home.relative(fault.path).startswith(SPARES)]
+    found = damaged_copies(home, run) if run else ()
+    damage = [damaged for damaged in found if not home.relative(damaged.path).startswith(SPARES)]
     if damage:
-        fault = min(damage, key=lambda fault: fault.good_content is not None)
-        remedy = "No copy is known to be good." if fault.good_content is None else _REPAIRABLE
-        raise UserError(f"{fault.path} is missing or damaged. {remedy}")
+        damaged = min(damage, key=lambda damaged: damaged.good_content is not None)
+        remedy = "No copy is known to be good." if damaged.good_content is None else _REPAIRABLE
+        raise UserError(f"{damaged.path} is missing or damaged. {remedy}")

@@ -68,7 +68,7 @@ def describe_run(platform: Platform, settings: Settings, run: str, date: datetim
 def _previous(home: Home, problem: Problem, settings: dict[str, Any], date: datetime) -> str | None:
     """The latest run that read the source as this one will, whatever became of it."""
     for run in islice(home.runs(), _RUNS_SEARCHED):
-        earlier = Manifest.salvage(home.run(run))
+        earlier = Manifest.find_intact(home.run(run))
         if (
             earlier
             and earlier.as_of <= date

@@ -35,6 +35,6 @@ def _run_of(home: Home, key: str, runs: list[str]) -> str | None:
     if found := next((run for run in runs if run.endswith(ending)), None):
         return found
     # In format 1, the name also depended on the inputs.
-    manifests = filter(None, (Manifest.salvage(home.run(run)) for run in runs))
+    manifests = filter(None, (Manifest.find_intact(home.run(run)) for run in runs))
     earlier = [m for m in manifests if m.run.endswith(digest(key, m.fingerprint)[:6])]
     return max(earlier, key=lambda manifest: manifest.started).run if earlier else None

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from babyweight.errors import DamageError, UserError
 from babyweight.platforms.interface import Platform
 from babyweight.release.cleanup import is_abandoned, unfinished
+from babyweight.release.maintenance import recover_and_repair
 from babyweight.release.rollout import live_run
-from babyweight.release.upkeep import keep_up
 from babyweight.report.page import update_overview, write_report
 from babyweight.runs.deletion import delete_results
 from babyweight.runs.home import REPORT
@@ -62,7 +62,7 @@ def plan_run(run: Run, read_settings: Callable[[], Settings], from_start: bool =
     _reopen(run, earlier, going_on)
     try:
         with run.recording_failure():
-            keep_up(run.platform)  # Also on a day when the run goes on to be skipped.
+            recover_and_repair(run.platform)  # Also on a day when the run goes on to be skipped.
             _finish_abandoned_runs(run.platform)
             if going_on:
                 log.info("Run %s keeps its inputs. To take up changes, clear all tasks.", run.id)
@@ -80,7 +80,7 @@ def _reopen(run: Run, manifest: Manifest, going_on: bool) -> None:
     manifest.started = datetime.now(UTC)
     manifest.save(run.folder)
     remove(run.folder / REPORT)
-    if going_on and (failure := Verdict.salvage(run.folder)):
+    if going_on and (failure := Verdict.find_intact(run.folder)):
         failure.model_copy(update={"provisional": True}).save(run.folder)
     else:
         remove(run.folder / Verdict.filename)
@@ -124,7 +124,7 @@ def _take_inputs(run: Run, settings: Settings, earlier: Manifest) -> None:
 def _refuse_another_problem(platform: Platform, manifest: Manifest) -> None:
     home, ours = platform.home, manifest.problem.target.name
     for run in filter(None, (live_run(platform), *home.runs())):
-        if run != manifest.run and (data := Preprocessed.salvage(home.run(run))):
+        if run != manifest.run and (data := Preprocessed.find_intact(home.run(run))):
             if data.problem.target.name != ours:
                 raise UserError(
                     f"The runs in {home.folder} predict {data.problem.target.name}, not {ours}. "

@@ -18,7 +18,7 @@ from babyweight.errors import STOPPED, DamageError, NoLiveModelError, UserError
 from babyweight.platforms.interface import JobState, JobStep, Platform, Resource
 from babyweight.release.cleanup import is_abandoned
 from babyweight.release.rollout import live_run
-from babyweight.runs.copies import faults
+from babyweight.runs.copies import damaged_copies
 from babyweight.runs.deletion import delete_scratch
 from babyweight.runs.home import LAUNCHER_LOG, MODEL, SCORINGS, TEMPLATE
 from babyweight.runs.ledger import TORN_DOWN, Ledger
@@ -59,7 +59,7 @@ class Scoring:
 
     @property
     def manifest(self) -> ScoringManifest | None:
-        return ScoringManifest.salvage(self.folder)
+        return ScoringManifest.find_intact(self.folder)
 
     def plan(self, settings: Settings, by: str = "") -> None:
         """Fix the model and the settings. One that failed starts again, with those of now."""
@@ -109,20 +109,20 @@ class Scoring:
         if manifest and "://" not in (output := manifest.settings["score_output"]):
             path = locate(output).resolve()
             remove_drafts(path.parent, [path.name])  # That of a job which was killed.
-        return Scored.salvage(self.folder)
+        return Scored.find_intact(self.folder)
 
     def _copy_model(self, run: str) -> None:
         home, copy = self.platform.home, self.folder / MODEL
         remove(copy)
         copy_folder(home.registered(run), copy)
         # After the copy, so that a model which was deleted meanwhile counts as damaged.
-        for fault in faults(home, run):
-            name = fault.path.path.removeprefix(f"{home.registered(run).path}/")
-            if name != fault.path.path:
-                if fault.good_content is not None:
-                    write_atomically(copy / name, fault.good_content)
-                elif fault.fatal:
-                    raise DamageError(f"{fault.path} is damaged, and has no good copy.")
+        for damaged in damaged_copies(home, run):
+            name = damaged.path.path.removeprefix(f"{home.registered(run).path}/")
+            if name != damaged.path.path:
+                if damaged.good_content is not None:
+                    write_atomically(copy / name, damaged.good_content)
+                elif damaged.fatal:
+                    raise DamageError(f"{damaged.path} is damaged, and has no good copy.")
 
     def _checked(self, settings: Settings, model_run: str) -> dict[str, object]:
         """What the job needs of the settings. Not the notifier's, which may hold a secret."""
@@ -134,13 +134,13 @@ class Scoring:
             if not is_synthetic(location):
                 self.platform.check_source(location)
         job = ScoringJob.of(self.folder, model_run, settings, self.platform.credentials)
-        InputReader.accepted_by(job.source.check, job.task, settings)
+        InputReader.accepted_by(job.source.check, job.spec, settings)
         places = {"score_source": job.source.name, "score_output": job.output.name}
         return settings.of(DataSettings, ScoringSettings) | places | {"project": settings.project}
 
     def _why_stopped(self) -> str:
         """Why the scoring cannot go on, or "" while it is planned and in progress."""
-        ledger, manifest = Ledger.readable(self.platform.home), self.manifest
+        ledger, manifest = Ledger.or_empty(self.platform.home), self.manifest
         if not manifest or ledger.torn_down_since(manifest.started):
             return TORN_DOWN
         return STOPPED if manifest.ended else ""

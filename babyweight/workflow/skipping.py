@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from babyweight.platforms.interface import Platform
-from babyweight.release.decisions import rolled_back_twin
+from babyweight.release.decisions import rolled_back_original
 from babyweight.release.repeats import repeats
 from babyweight.release.rollout import live_run
 from babyweight.runs.home import Home
@@ -17,13 +17,15 @@ def reason_to_skip(platform: Platform, manifest: Manifest) -> Verdict | None:
     if manifest.force:
         return None
     home = platform.home
-    if twin := rolled_back_twin(home, manifest):
-        return _skipped(manifest, twin, twin.run, ", which was rolled back")
+    if rolled_back := rolled_back_original(home, manifest):
+        return _skipped(manifest, rolled_back, rolled_back.run, ", which was rolled back")
     live = live_run(platform)
-    for earlier, original in _precedents(home, manifest, live):
+    for earlier, original in _runs_it_may_repeat(home, manifest, live):
         # A backfill has no row that a later date lacks, and is wanted all the same.
         comparable = earlier.as_of <= manifest.as_of or earlier.fingerprint == manifest.fingerprint
-        settled = comparable and _stands(home, original, live, manifest.settings["deploy"])
+        settled = comparable and _would_decide_alike(
+            home, original, live, manifest.settings["deploy"]
+        )
         if settled and repeats(home, manifest, earlier):
             return _skipped(manifest, earlier, original)
     return None
@@ -43,17 +45,19 @@ def lacking_a_source(platform: Platform, settings: Settings, manifest: Manifest)
     return Verdict(outcome=Outcome.SKIPPED, reason=reason)
 
 
-def _precedents(home: Home, manifest: Manifest, live: str | None) -> Iterator[tuple[Manifest, str]]:
+def _runs_it_may_repeat(
+    home: Home, manifest: Manifest, live: str | None
+) -> Iterator[tuple[Manifest, str]]:
     """The runs that this one may repeat, each with the run whose decision it rests on."""
     for run in home.runs():
-        verdict = Verdict.salvage(home.run(run))
+        verdict = Verdict.find_intact(home.run(run))
         if run != manifest.run and verdict and _rests_on_a_decision(verdict):
             original = verdict.same_as or run
             for name in dict.fromkeys((run, original)):
-                if earlier := Manifest.salvage(home.run(name)):
+                if earlier := Manifest.find_intact(home.run(name)):
                     yield earlier, original
             break
-    if live and (earlier := Manifest.salvage(home.run(live))):
+    if live and (earlier := Manifest.find_intact(home.run(live))):
         yield earlier, live
 
 
@@ -61,11 +65,11 @@ def _rests_on_a_decision(verdict: Verdict) -> bool:
     return bool(verdict.same_as) or verdict.outcome not in (Outcome.FAILED, Outcome.SKIPPED)
 
 
-def _stands(home: Home, run: str, live: str | None, deploy: bool) -> bool:
+def _would_decide_alike(home: Home, run: str, live: str | None, deploy: bool) -> bool:
     """Whether doing a run again would come to the same decision."""
     if run == live:
         return True
-    verdict = Verdict.salvage(home.run(run))
+    verdict = Verdict.find_intact(home.run(run))
     match verdict and verdict.outcome:
         case None:
             return False
@@ -74,7 +78,7 @@ def _stands(home: Home, run: str, live: str | None, deploy: bool) -> bool:
         case Outcome.RELEASED:
             return live is not None
         case Outcome.REJECTED | Outcome.TIED:
-            scores = Evaluated.salvage(home.run(run))
+            scores = Evaluated.find_intact(home.run(run))
             return scores is not None and scores.compared_with in (live, None)
         case Outcome.HELD:
             return Ledger.of(home).hold is not None

@@ -36,18 +36,18 @@ class Run:
     @property
     def decision(self) -> Verdict | None:
         """The verdict, unless there is none or it is a failure that another attempt may undo."""
-        verdict = Verdict.salvage(self.folder)
+        verdict = Verdict.find_intact(self.folder)
         return verdict if verdict and verdict.outcome != Outcome.FAILED else None
 
     @property
     def is_settled(self) -> bool:
         """Whether its data and model must stay as they are."""
-        return bool(self.decision) or self.id in Ledger.readable(self.platform.home).runs_ever_live
+        return bool(self.decision) or self.id in Ledger.or_empty(self.platform.home).runs_ever_live
 
     @property
     def is_torn_down(self) -> bool:
         # The ledger first: a teardown deletes it after the run.
-        ledger, manifest = Ledger.readable(self.platform.home), Manifest.salvage(self.folder)
+        ledger, manifest = Ledger.or_empty(self.platform.home), Manifest.find_intact(self.folder)
         return ledger.torn_down_since(manifest.started) if manifest else not self._exists
 
     def advance_job(self, step: JobStep, attempt: int) -> bool:
@@ -104,7 +104,7 @@ class Run:
             prune_after(self.platform, self.id)
         finally:
             write_report(self.platform.home, self.id)
-        return Verdict.salvage(self.folder) or Verdict(outcome=Outcome.FAILED, reason=TORN_DOWN)
+        return Verdict.find_intact(self.folder) or Verdict(outcome=Outcome.FAILED, reason=TORN_DOWN)
 
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
@@ -126,7 +126,7 @@ class Run:
             yield
 
     def _stop(self) -> None:
-        earlier = Verdict.salvage(self.folder)
+        earlier = Verdict.find_intact(self.folder)
         reason = earlier.reason if earlier else STOPPED
         self._fail(reason, provisional=False)  # A release that is under way sees this, and yields.
         self.platform.cancel_jobs(self.id)
@@ -140,7 +140,7 @@ class Run:
 
     def _record_release(self) -> Verdict | None:
         """The verdict of a run that was killed between its release and writing that down."""
-        if not Ledger.readable(self.platform.home).has_released(self.id):
+        if not Ledger.or_empty(self.platform.home).has_released(self.id):
             return None
         judged = judge_run(self.platform.home, self.id)
         return judged.model_copy(update={"outcome": Outcome.RELEASED}).save(self.folder)
@@ -152,7 +152,7 @@ class Run:
     def _refuse_after_stop(self) -> None:
         """A step begins by forgetting any failure, so a verdict now is someone else's."""
         self._refuse_after_teardown()
-        if (verdict := Verdict.salvage(self.folder)) and verdict.outcome == Outcome.FAILED:
+        if (verdict := Verdict.find_intact(self.folder)) and verdict.outcome == Outcome.FAILED:
             raise UserError(verdict.reason)
 
     def _forget_failure(self) -> None:
@@ -171,7 +171,7 @@ class Run:
 
     def _fail(self, reason: str, provisional: bool) -> None:
         """Record a failure, unless there is a final verdict or a teardown deleted the folder."""
-        earlier = Verdict.salvage(self.folder)
+        earlier = Verdict.find_intact(self.folder)
         if (earlier and not earlier.provisional) or self.is_torn_down:
             return
         failure = Verdict(outcome=Outcome.FAILED, reason=reason, provisional=provisional)

@@ -47,6 +47,6 @@ def monitor() -> None:
 
 @task(pre_execute=make_stoppable)
 def end_standby() -> None:
-    from babyweight.release import upkeep
+    from babyweight.release import maintenance
 
-    upkeep.end_standby(current_platform(get_current_context()))
+    maintenance.end_standby(current_platform(get_current_context()))

@@ -32,7 +32,7 @@ class RunJob(Stoppable, BaseSensorOperator):
         try:
             return run.advance_job(self.step, context["ti"].try_number)
         finally:
-            manifest = Manifest.salvage(run.folder)
+            manifest = Manifest.find_intact(run.folder)
             jobs = manifest.jobs if manifest else []
             if links := [job.link for job in jobs if job.step == self.step]:
                 JobLink().push(context, links[-1])

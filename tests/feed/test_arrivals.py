@@ -9,7 +9,7 @@ from pandas.util import hash_array
 
 from babyweight.feed import arrivals
 from babyweight.feed.naming import file_span
-from babyweight.feed.tally import Tally
+from babyweight.feed.span_totals import SpanTotals
 from babyweight.preprocessing.staging import HashRange
 
 ROWS = st.lists(st.integers(0, 12), max_size=40)
@@ -33,7 +33,7 @@ def test_exactly_the_added_rows_are_new_even_if_they_equal_old_ones(first, secon
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), min_size=1, max_size=30))
 def test_a_tally_counts_the_equal_pairs(rows):
     contents, spans = np.array(rows).T
-    tally = Tally.of(hash_array(contents), spans, 3)
+    tally = SpanTotals.of(hash_array(contents), spans, 3)
     equal = (contents[:, None] == contents) & ~np.eye(len(rows), dtype=bool)
     together = spans[:, None] == spans
     for found, pairs in ((tally.equal_within, together), (tally.equal_across, ~together)):

@@ -8,7 +8,6 @@ import pytest
 
 from babyweight.errors import BabyweightError
 from babyweight.monitoring.monitor import monitor_requests
-from babyweight.platforms.telemetry import open_telemetry
 from babyweight.runs.ledger import Ledger
 from babyweight.runs.records.model import Validated
 from babyweight.runs.records.monitoring import LOG_PREFIX, Monitored, Servers, monitoring_files
@@ -27,7 +26,7 @@ def failures(site):
 def reported_rows(site):
     if site.cloud:
         route_logs(site.cloud, LOG_PREFIX)
-    reports = open_telemetry(site.platform).counts(datetime.now(UTC) - timedelta(hours=1))
+    reports = site.platform.telemetry().counts(datetime.now(UTC) - timedelta(hours=1))
     return sum(report.counts.rows for report in reports)
 
 
@@ -43,7 +42,7 @@ def test_ordinary_traffic_raises_no_alert_and_each_fault_does(site, tmp_path):
         if not site.cloud:
             serving.enter_context(server("--home", site.platform.home.folder))
             eventually(lambda: Servers.is_in(site.platform.home.folder))
-        ask = serving.enter_context(open_telemetry(site.platform).connect_as_caller())
+        ask = serving.enter_context(site.platform.telemetry().connect_as_caller())
 
         def send(instances):
             expected = reported_rows(site) + len(instances)

@@ -8,7 +8,7 @@ import pytest
 
 from babyweight.errors import UserError
 from babyweight.monitoring.monitor import monitor_requests
-from babyweight.platforms.telemetry import Responses
+from babyweight.platforms.interface import Responses
 from babyweight.release.error_rate import fails_more
 from tests.site import Site
 

@@ -5,7 +5,7 @@ import pytest
 
 from babyweight.errors import UserError
 from babyweight.release.decisions import promote, roll_back
-from babyweight.release.upkeep import end_standby
+from babyweight.release.maintenance import end_standby
 
 
 @pytest.fixture

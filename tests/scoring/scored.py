@@ -3,7 +3,7 @@
 from babyweight.runs.records.model import Declarations
 from babyweight.scoring.outputs import open_output
 from babyweight.scoring.predict import predict_source
-from babyweight.scoring.task import Task
+from babyweight.scoring.spec import ScoringSpec
 from babyweight.settings.data import DataSettings
 from babyweight.sources.catalog import open_source
 
@@ -12,7 +12,7 @@ RUN = "20260101-000000-abcdef"
 
 def task_for(model, **options):
     declarations = Declarations(problem=model.problem, has_intervals=model.has_intervals)
-    return Task(declarations, RUN, **options)
+    return ScoringSpec(declarations, RUN, **options)
 
 
 def predict_to_csv(model, source, settings, out):

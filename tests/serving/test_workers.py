@@ -14,9 +14,9 @@ from babyweight.export.instances import PROBE
 from babyweight.runs.home import Home
 from babyweight.runs.records.monitoring import monitoring_files
 from babyweight.serving.app import create_app
-from babyweight.serving.meter import Meter
-from babyweight.serving.reports import HomeReports
+from babyweight.serving.counting import RequestCounter
 from babyweight.serving.router import Router
+from babyweight.serving.sinks import HomeSink
 from babyweight.storage import locate
 from tests.commands import COMMAND, eventually, in_process, refusal
 from tests.rows import INSTANCE
@@ -81,7 +81,7 @@ def assert_same(replies, expected):
 @pytest.mark.parametrize("share", [0, 1])
 def test_no_row_is_kept_unless_that_is_asked_for(router, shelf, tmp_path, share):
     home = Home(locate(tmp_path))
-    meter = Meter(HomeReports(home, "http://127.0.0.1:1", share))
+    meter = RequestCounter(HomeSink(home, "http://127.0.0.1:1", share))
     expired = tmp_path / "requests" / "20200101-000000-1.jsonl"
     expired.parent.mkdir()
     expired.touch()

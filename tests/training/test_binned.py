@@ -5,14 +5,14 @@ from babyweight.feature_types import Number
 from babyweight.problem import Problem, Target
 from babyweight.settings import Settings
 from babyweight.training.binned import BINS
-from babyweight.training.inputs import Distribution, Statistics
+from babyweight.training.inputs import NumberStatistics, Statistics
 from babyweight.training.network import build_network
 
 
 def test_a_prediction_never_jumps_and_is_level_beyond_the_training_range():
     """Otherwise the last bit of a transformed value, which may differ in serving, would matter."""
     edges = {"many": np.linspace(1, 2, BINS + 1), "two": np.array([1.0, 2.0]), "one": np.ones(1)}
-    numbers = {name: Distribution(1.5, 0.3, q[0], q[-1], q) for name, q in edges.items()}
+    numbers = {name: NumberStatistics(1.5, 0.3, q[0], q[-1], q) for name, q in edges.items()}
     problem = Problem(
         target=Target(name="y", minimum=-1e3, maximum=1e3),
         features=tuple(Number(name=name, minimum=0, maximum=9) for name in edges),

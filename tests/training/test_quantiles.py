@@ -22,7 +22,6 @@ from babyweight.settings import Settings
 from babyweight.training.aggregation import AggregatedRows
 from babyweight.training.binned import BINS
 from babyweight.training.fit import fit
-from babyweight.training.inputs import measure
 from babyweight.training.network import build_network
 from babyweight.training.normal_scores import NormalScores
 from babyweight.training.quantiles import QuantileNetwork
@@ -55,7 +54,7 @@ def test_a_known_distribution_is_learned_from_aggregated_rows(kind, threshold, t
         network="wide_and_deep",
         split_by=("y",),
     )
-    statistics, settings = measure(rows, [], BINS), Settings(epochs=10)
+    statistics, settings = compute_statistics(rows, [], BINS), Settings(epochs=10)
     network = fit(build_network(problem, statistics, settings), rows, settings).network
     quantiles = QuantileNetwork(network, statistics, rows.sample, 0)
 

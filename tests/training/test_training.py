@@ -16,8 +16,8 @@ from babyweight.settings import Settings
 from babyweight.storage import locate
 from babyweight.training import aggregation
 from babyweight.training.aggregation import FIT, HOLDOUT, AggregatedRows
-from babyweight.training.fit import Weighted, weighted_errors
-from babyweight.training.inputs import categoricals, measure
+from babyweight.training.fit import WeightedRows, weighted_errors
+from babyweight.training.inputs import categoricals, compute_statistics
 from babyweight.training.network import build_network
 from babyweight.training.reading import training_batches
 from babyweight.training.train import train
@@ -57,18 +57,20 @@ def test_the_aggregated_loss_and_its_gradient_equal_the_plain_ones(
     batches = list(training_batches(folder, record, transform.transformed_feature_spec()))
     rows = aggregated(batches, tmp_path)
     assert (rows.chunk_count > 1) == (limit == 1000)
-    network = build_network(PROBLEM, measure(rows, categoricals(transform, PROBLEM), 8), Settings())
+    network = build_network(
+        PROBLEM, compute_statistics(rows, categoricals(transform, PROBLEM), 8), Settings()
+    )
     random, model = np.random.default_rng(0), network.model
     model.set_weights([random.normal(0, 0.2, w.shape) for w in model.get_weights()])
 
-    every_epoch = np.concatenate([rows.share(n, 3) for n in range(3)])
+    every_epoch = np.concatenate([rows.shard(n, 3) for n in range(3)])
     columns = expanded(batches)
     targets = network.standardize(columns.pop(TARGET))
     held_out = np.concatenate([held for _, held in aggregation.with_holdout(batches, 0)])
     for use, chosen in ((FIT, ~held_out), (HOLDOUT, held_out)):
-        data = Weighted.of(every_epoch, use, network)
+        data = WeightedRows.of(every_epoch, use, network)
         with tf.GradientTape(persistent=True) as tape:
-            ours = weighted_errors(network, *data.columns)[0] + data.within
+            ours = weighted_errors(network, *data.columns)[0] + data.irreducible
             plain = tf.reduce_mean(tf.square(network.members(columns)[:, 0] - targets)[chosen])
         assert len(data.means) < chosen.sum()
         assert float(ours) == pytest.approx(float(plain), rel=1e-5)

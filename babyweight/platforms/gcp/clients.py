@@ -27,7 +27,7 @@ REPEATABLE: dict[str, Any] = {
 OPERATION_SECONDS = 3600
 
 
-def finish(operation: Any) -> Any:
+def await_operation(operation: Any) -> Any:
     """The result of a long operation, which goes on whether or not a look at it is answered."""
     unfinished = polling.DEFAULT_POLLING.with_predicate(
         lambda error: polling.POLLING_PREDICATE(error) or isinstance(error, TRANSIENT_ERRORS)

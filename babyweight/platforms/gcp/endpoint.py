@@ -20,7 +20,7 @@ from babyweight.platforms.gcp.clients import (
     REPEATABLE,
     TRANSIENT_ERRORS,
     Clients,
-    finish,
+    await_operation,
 )
 from babyweight.platforms.gcp.names import Names
 from babyweight.platforms.gcp.registry import ModelRegistry
@@ -99,7 +99,7 @@ class VertexEndpoint:
         self.route({})
         for run in self.traffic():
             self.undeploy(run)
-        finish(self._clients.endpoints.delete_endpoint(name=self._names.endpoint, **ONCE))
+        await_operation(self._clients.endpoints.delete_endpoint(name=self._names.endpoint, **ONCE))
 
     def settle(self) -> None:
         deadline = time.monotonic() + OPERATION_SECONDS
@@ -108,7 +108,7 @@ class VertexEndpoint:
                 raise BabyweightError(f"An earlier change to {self._names.endpoint} has not ended.")
             log.info("Waiting for an earlier change to the endpoint")
             time.sleep(self._settings.poll_seconds)
-        self._remove_doubles()
+        self._remove_duplicates()
 
     @contextmanager
     def connect(self, retrying: bool = True) -> Iterator[Ask]:
@@ -149,7 +149,7 @@ class VertexEndpoint:
         name, names = self._settings.deployment, self._names
         endpoint = api.Endpoint(display_name=name, labels=names.labels())
         request = {"parent": names.parent, "endpoint": endpoint, "endpoint_id": name}
-        finish(self._clients.endpoints.create_endpoint(request, **ONCE))
+        await_operation(self._clients.endpoints.create_endpoint(request, **ONCE))
 
     def _update(self, **fields: Any) -> None:
         self._clients.endpoints.update_endpoint(
@@ -189,13 +189,13 @@ class VertexEndpoint:
         request = {"endpoint": self._names.endpoint, "deployed_model": model}
         deploying = self._clients.endpoints.deploy_model(request, **ONCE)
         self._registry.attach_evaluation(run, version)
-        finish(deploying)
+        await_operation(deploying)
 
     def _remove(self, model: api.DeployedModel) -> None:
         request = {"endpoint": self._names.endpoint, "deployed_model_id": model.id}
-        finish(self._clients.endpoints.undeploy_model(request, **ONCE))
+        await_operation(self._clients.endpoints.undeploy_model(request, **ONCE))
 
-    def _remove_doubles(self) -> None:
+    def _remove_duplicates(self) -> None:
         endpoint = self._read()
         in_use = {model.id for model in _by_run(endpoint).values()}
         for model in (model for model in endpoint.deployed_models if model.id not in in_use):

@@ -34,7 +34,7 @@ _LAUNCH_TRIES = 5
 log = logging.getLogger(__name__)
 
 
-class GoogleCloud:
+class GoogleCloudPlatform:
     def __init__(self, settings: Settings, clients: Clients) -> None:
         self.settings = settings
         self._clients = clients

@@ -6,7 +6,7 @@ from google.api_core import exceptions
 from google.cloud import aiplatform_v1 as api
 
 from babyweight.errors import UserError
-from babyweight.platforms.gcp.clients import ONCE, REPEATABLE, Clients, finish
+from babyweight.platforms.gcp.clients import ONCE, REPEATABLE, Clients, await_operation
 from babyweight.platforms.gcp.evaluations import import_evaluation
 from babyweight.platforms.gcp.names import Names
 from babyweight.runs.home import Home
@@ -43,7 +43,7 @@ class ModelRegistry:
         else:
             request.model_id = self._settings.deployment
         return self._path(
-            finish(self._clients.models.upload_model(request, **ONCE)).model_version_id
+            await_operation(self._clients.models.upload_model(request, **ONCE)).model_version_id
         )
 
     def attach_evaluation(self, run: str, version: str) -> None:
@@ -68,10 +68,10 @@ class ModelRegistry:
                 self.delete()
             else:
                 name = self._path(version.version_id)
-                finish(self._clients.models.delete_model_version(name=name, **ONCE))
+                await_operation(self._clients.models.delete_model_version(name=name, **ONCE))
 
     def delete(self) -> None:
-        finish(self._clients.models.delete_model(name=self._names.model, **ONCE))
+        await_operation(self._clients.models.delete_model(name=self._names.model, **ONCE))
 
     def _path(self, version_id: str) -> str:
         return f"{self._names.model}@{version_id}"

@@ -110,7 +110,7 @@ def _supervise(
 ) -> None:
     os.setsid()
     try:
-        process = _Fork(target=_become, args=(main, command, stderr, inherited))
+        process = _Fork(target=_run_command, args=(main, command, stderr, inherited))
         process.start()
         while not command.lock or os.path.exists(command.lock):
             if ready := wait([process.sentinel, caller], _POLL_SECONDS):
@@ -122,7 +122,7 @@ def _supervise(
         os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def _become(main: Callable[[], None], command: Command, stderr: int, inherited: int) -> None:
+def _run_command(main: Callable[[], None], command: Command, stderr: int, inherited: int) -> None:
     os.dup2(stderr, sys.stderr.fileno())
     os.environ["TMPDIR"] = tempfile.tempdir = command.scratch
     sys.argv[1:] = command.arguments

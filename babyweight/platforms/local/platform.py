@@ -25,7 +25,7 @@ from babyweight.settings import Settings
 from babyweight.storage import locate, make_folder, remove
 
 
-class ThisMachine:
+class LocalPlatform:
     credentials = None
 
     def __init__(self, settings: Settings) -> None:

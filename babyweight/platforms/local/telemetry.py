@@ -23,12 +23,12 @@ class LocalTelemetry:
     def connect_as_caller(self) -> AbstractContextManager[Ask] | None:
         if self._endpoint_url:
             return _connect(self._endpoint_url)
-        urls = (Servers.salvage(self._folder) or Servers()).urls
+        urls = (Servers.find_intact(self._folder) or Servers()).urls
         return self._connect_to_latest(urls) if urls else None
 
     def counts(self, since: datetime) -> list[RequestCounts]:
         recent = (f for f in (self._folder / COUNTS).glob("*") if f.name >= time_prefix(since))
-        return [record for folder in recent if (record := RequestCounts.salvage(folder))]
+        return [record for folder in recent if (record := RequestCounts.find_intact(folder))]
 
     def responses(self, since: datetime) -> dict[str, Responses]:
         return {}

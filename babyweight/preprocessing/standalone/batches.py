@@ -20,16 +20,16 @@ def record_batch(table: pa.Table, inputs: Inputs) -> pa.RecordBatch:
     schema = inputs.layout.config.arrow_schema
     columns: dict[str, pa.Array] = {}
     for name in schema.names:
-        with _blaming(name):
+        with _naming_column(name):
             columns[name] = (
                 plain(table[name]) if name in table.schema.names else pa.nulls(len(table))
             )
     required = set(inputs.required)
     for name, tensor in inputs.tensors.items():
-        with _blaming(name):
+        with _naming_column(name):
             columns |= _row_lengths(tensor, columns)
     for field in schema:
-        with _blaming(field.name):
+        with _naming_column(field.name):
             column = columns[field.name]
             if inputs.from_text and pa.types.is_string(column.type):
                 column = _from_text(column, field, field.name in required, inputs.inferred)
@@ -40,7 +40,7 @@ def record_batch(table: pa.Table, inputs: Inputs) -> pa.RecordBatch:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _naming_column(name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, pa.ArrowException) as error:

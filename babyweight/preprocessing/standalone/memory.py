@@ -41,7 +41,7 @@ class InMemory:
         for index, field in enumerate(table.schema if self._is_frame else ()):
             if field.name in request.required and pa.types.is_floating(field.type):
                 table = table.set_column(index, field, table[index].fill_null(nan))
-        return [partial(_give, table)]
+        return [partial(_read, table)]
 
 
 def _from_records(records: list[Mapping[str, Any]]) -> pa.Table:
@@ -56,5 +56,5 @@ def _from_table(rows: Any) -> pa.Table:
         return _from_records(rows.astype(object).where(rows.notna(), None).to_dict("records"))
 
 
-def _give(table: pa.Table) -> Iterator[pa.Table]:
+def _read(table: pa.Table) -> Iterator[pa.Table]:
     yield table

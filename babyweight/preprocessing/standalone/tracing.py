@@ -12,7 +12,7 @@ from upath import UPath
 
 from babyweight.errors import UserError
 from babyweight.preprocessing.standalone.inputs import Inputs
-from babyweight.preprocessing.user_module import blaming, file_of, first_line
+from babyweight.preprocessing.user_module import file_of, first_line, pointing_at_line
 from babyweight.sources.part import plain_name
 
 PreprocessingFn = Callable[..., dict[str, Any]]
@@ -50,7 +50,7 @@ def trace(function: PreprocessingFn, inputs: Inputs) -> Trace:
     types, file, advice = inputs.types(), file_of(function), f"(its inputs are {inputs})"
 
     def checked(tensors: Any) -> dict[str, Any]:
-        with blaming(file, advice):
+        with pointing_at_line(file, advice):
             return _storable(function(_ByPlainName(tensors)))
 
     def inspected(tensors: Any) -> dict[str, Any]:

@@ -32,10 +32,10 @@ class Record(BaseModel):
 
     @classmethod
     def is_damaged(cls, folder: UPath) -> bool:
-        return cls.is_in(folder) and cls.salvage(folder) is None
+        return cls.is_in(folder) and cls.find_intact(folder) is None
 
     @classmethod
-    def salvage(cls, folder: UPath) -> Self | None:
+    def find_intact(cls, folder: UPath) -> Self | None:
         """Like `find`, for work that can go on without this record: a damaged one is None."""
         try:
             return cls.find(folder)

@@ -10,7 +10,7 @@ import numpy as np
 from babyweight.errors import BabyweightError
 from babyweight.feed.earlier import spans_of
 from babyweight.feed.naming import is_left_out
-from babyweight.preprocessing.job import Job
+from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.preprocessing.partitions import Partition, PartitionPlan
 from babyweight.runs.records.data import Feed, Span
 
@@ -21,38 +21,41 @@ _RECENT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Census:
+class Dataset:
     feed: Feed
     partitions: list[Partition]
-    quotas: list[int]
+    row_limits: list[int]
     """How many of each partition's first rows are used. They have the smallest hashes."""
     sample_rates: np.ndarray
     is_recent: np.ndarray
     """Both by the span's number."""
 
 
-def take_census(
-    plan: PartitionPlan, partitions: list[Partition], inherited: dict[str, Span], job: Job
-) -> Census:
+def describe_dataset(
+    plan: PartitionPlan,
+    partitions: list[Partition],
+    inherited: dict[str, Span],
+    job: PreprocessingJob,
+) -> Dataset:
     partitions = sorted(partitions, key=lambda partition: partition.range.number)
-    tally = reduce(add, (partition.tally for partition in partitions))
-    if tally.rows.sum() != plan.counts.usable:
+    totals = reduce(add, (partition.totals for partition in partitions))
+    if totals.rows.sum() != plan.counts.usable:
         raise BabyweightError(
-            f"{plan.counts.usable:,} rows were read, and {tally.rows.sum():,} kept."
+            f"{plan.counts.usable:,} rows were read, and {totals.rows.sum():,} kept."
         )
     dropped, last = _dropped(plan, inherited), spans_of(job.previous)
     spans = {}
     for number, name in enumerate(plan.spans):
-        digest = inherited[name].digest if name in inherited else f"{tally.digests[number]:016x}"
+        digest = inherited[name].digest if name in inherited else f"{totals.digests[number]:016x}"
         known = inherited.get(name) or last.get(name)
-        if tally.rows[number] or dropped[name] or plan.kind == "file":
+        if totals.rows[number] or dropped[name] or plan.kind == "file":
             spans[name] = Span(
-                rows=tally.rows[number],
+                rows=totals.rows[number],
                 digest=digest,
                 first_read_by=known.first_read_by if known and known.digest == digest else job.run,
                 dropped=dropped[name],
-                equal_within=tally.equal_within[number],
-                equal_across=tally.equal_across[number],
+                equal_within=totals.equal_within[number],
+                equal_across=totals.equal_across[number],
             )
     left_out = {n: spans.pop(n) for n in list(spans) if is_left_out(n, job.settings.leave_out)}
     trusted = {(name, span.digest) for name, span in spans_of(job.reference).items()}
@@ -65,11 +68,13 @@ def take_census(
         new=[name for name, span in spans.items() if (name, span.digest) not in trusted],
     )
     ends = np.cumsum([0, *(partition.rows for partition in partitions)])
-    quotas = np.diff(np.minimum(ends, job.settings.data_size or ends[-1])).tolist()
+    row_limits = np.diff(np.minimum(ends, job.settings.data_size or ends[-1])).tolist()
     is_new = np.isin(plan.spans, feed.new)
     peers = np.where(is_new, len(feed.new), len(spans) - len(feed.new)).clip(1)
-    rates = (_SAMPLE_ROWS / peers).clip(*_SPAN_SAMPLE_ROWS) / tally.rows.clip(1)
-    return Census(feed, partitions, quotas, rates.clip(max=1), np.isin(plan.spans, _recent(feed)))
+    rates = (_SAMPLE_ROWS / peers).clip(*_SPAN_SAMPLE_ROWS) / totals.rows.clip(1)
+    return Dataset(
+        feed, partitions, row_limits, rates.clip(max=1), np.isin(plan.spans, _recent(feed))
+    )
 
 
 def _dropped(plan: PartitionPlan, inherited: dict[str, Span]) -> dict[str, Counter[str]]:

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from babyweight.data.rows import CONTENT, HASH, RowReader
 from babyweight.data.split import is_evaluation
 from babyweight.features import PROBLEM
-from babyweight.feed.judge import PREDICTED, SPAN, UNSEEN, Judge, Spans
-from babyweight.feed.tally import Tally
+from babyweight.feed.anomalies import PREDICTED, SPAN, UNSEEN, AnomalyDetector, Spans
+from babyweight.feed.span_totals import SpanTotals
 from babyweight.runs.records.data import Feed, Span
 from babyweight.settings import Settings
 from babyweight.sources.sample import synthetic_births
@@ -23,7 +23,7 @@ def anomalies(history, new, model=None, kind="day"):
     prepared = [RowReader(PROBLEM, Settings()).prepare(table) for table in tables.values()]
     rows = pa.concat_tables(batch.rows for batch in prepared).combine_chunks()
     numbers = np.repeat(np.arange(len(tables)), [len(batch.rows) for batch in prepared])
-    tally = Tally.of(rows[CONTENT].to_numpy(), numbers, len(tables))
+    tally = SpanTotals.of(rows[CONTENT].to_numpy(), numbers, len(tables))
     spans = {
         name: Span(
             rows=tally.rows[n],
@@ -41,7 +41,7 @@ def anomalies(history, new, model=None, kind="day"):
         rows = rows.append_column(PREDICTED, [model.score(rows).astype(float)])
     past = Spans(spans, rows).only(history) if history else None
     feed = Feed(kind=kind, spans=spans, new=list(new))
-    return Judge(PROBLEM, 0.1).feed(feed, rows, past, dated=True).anomalies
+    return AnomalyDetector(PROBLEM, 0.1).detect(feed, rows, past, dated=True).anomalies
 
 
 def days(numbers, rows=4000):

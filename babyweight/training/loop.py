@@ -8,7 +8,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 
-class Descent:
+class TrainingLoop:
     def __init__(
         self,
         objective: Callable[[Any], tuple[tf.Tensor, tf.Tensor]],

@@ -17,7 +17,7 @@ from babyweight.runs.records.monitoring import (
     Servers,
     time_prefix,
 )
-from babyweight.serving.meter import Note
+from babyweight.serving.counting import Exchange
 from babyweight.settings.monitoring import MAX_TRAFFIC_HOURS
 from babyweight.storage import make_folder, remove
 
@@ -25,23 +25,23 @@ _KEPT_URLS = 5
 _UPKEEP_SECONDS = 60
 
 
-class LogReports:
+class LogSink:
     """Vertex AI keeps what a container prints, so this needs no right to anything."""
 
-    def write(self, counts: Counts | None, notes: list[Note]) -> None:
+    def write(self, counts: Counts | None, exchanges: list[Exchange]) -> None:
         if counts:
             line = f"{LOG_PREFIX}{RequestCounts(counts=counts).model_dump_json()}\n"
             print(line, end="", flush=True)
 
 
-class HomeReports:
+class HomeSink:
     def __init__(self, home: Home, url: str, sampled_share: float) -> None:
         self._folder = home.folder
         self._url = url
         self._sampled_share = sampled_share
         self._next_upkeep = 0.0
 
-    def write(self, counts: Counts | None, notes: list[Note]) -> None:
+    def write(self, counts: Counts | None, exchanges: list[Exchange]) -> None:
         if not self._folder.exists():  # Serving must not create a home.
             return
         if time.monotonic() >= self._next_upkeep:
@@ -52,17 +52,19 @@ class HomeReports:
             record = RequestCounts(counts=counts)
             record.save(self._folder / COUNTS / f"{time_prefix(record.at)}-{uuid.uuid4().hex[:8]}")
         if self._sampled_share:
-            self._log([n for n in notes if n.answers and random.random() < self._sampled_share])
+            self._log([n for n in exchanges if n.answers and random.random() < self._sampled_share])
 
     def _announce(self) -> None:
         """Record this server's address. It is repeated, since a teardown deletes the record."""
-        known = (Servers.salvage(self._folder) or Servers()).urls
+        known = (Servers.find_intact(self._folder) or Servers()).urls
         if self._url not in known:
             Servers(urls=[self._url, *known][:_KEPT_URLS]).save(self._folder)
 
-    def _log(self, notes: list[Note]) -> None:
+    def _log(self, exchanges: list[Exchange]) -> None:
         now = datetime.now(UTC)
-        lines = "".join(f"{json.dumps(row)}\n" for note in notes for row in _logged(note, now))
+        lines = "".join(
+            f"{json.dumps(row)}\n" for exchange in exchanges for row in _logged(exchange, now)
+        )
         if lines:
             make_folder(self._folder / SAMPLES)
             hour = time_prefix(now.replace(minute=0, second=0))
@@ -78,14 +80,14 @@ class HomeReports:
                     remove(path)
 
 
-def _logged(note: Note, now: datetime) -> list[dict[str, object]]:
+def _logged(exchange: Exchange, now: datetime) -> list[dict[str, object]]:
     """An instance's clean fields, and its answer apart, so that the file is also a source."""
-    assert note.version
-    names = [feature.name for feature in note.version.model.features]
-    columns = note.version.reader.columns(note.rows)
-    served = {"at": now.isoformat(timespec="seconds"), "version": note.version.name}
+    assert exchange.version
+    names = [feature.name for feature in exchange.version.model.features]
+    columns = exchange.version.reader.columns(exchange.rows)
+    served = {"at": now.isoformat(timespec="seconds"), "version": exchange.version.name}
     return [
         {name: value if value == value else None for name, value in zip(names, row, strict=True)}
         | {"<served>": served | answer}
-        for answer, *row in zip(note.answers, *(columns[name] for name in names), strict=True)
+        for answer, *row in zip(exchange.answers, *(columns[name] for name in names), strict=True)
     ]

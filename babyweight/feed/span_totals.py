@@ -9,8 +9,8 @@ from babyweight.data.columns import distinct
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Arrays indexed by span. Tallies of partitions add up, since equal rows share a partition."""
+class SpanTotals:
+    """Arrays indexed by span. Those of partitions add up, since equal rows share a partition."""
 
     rows: np.ndarray
     digests: np.ndarray
@@ -18,7 +18,7 @@ class Tally:
     equal_across: np.ndarray
 
     @classmethod
-    def of(cls, contents: np.ndarray, spans: np.ndarray, count: int) -> "Tally":
+    def of(cls, contents: np.ndarray, spans: np.ndarray, count: int) -> "SpanTotals":
         digests = np.zeros(count, np.uint64)
         np.add.at(digests, spans, contents)
         overall = _others_equal(contents)
@@ -31,8 +31,8 @@ class Tally:
             np.bincount(spans, overall - within, count),
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(ours + vars(other)[name] for name, ours in vars(self).items()))
+    def __add__(self, other: "SpanTotals") -> "SpanTotals":
+        return SpanTotals(*(ours + vars(other)[name] for name, ours in vars(self).items()))
 
 
 def _others_equal(values: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ _USUAL_GAPS = 0.85
 _MIN_KEPT_SHARE = 0.5
 
 
-def freshness(
+def check_freshness(
     feed: Feed, today: date, live: EarlierRun | None, settings: Settings
 ) -> Iterator[Check]:
     """A feed is overdue once it has missed more than one of its usual deliveries."""
@@ -48,7 +48,7 @@ def freshness(
     )
 
 
-def undated(
+def check_undated_rows(
     data: Preprocessed, today: date, live: EarlierRun | None, max_share: float
 ) -> Iterator[Anomaly]:
     """Rows with no date belong to no day, so their increase is held against a usual day."""
@@ -70,7 +70,7 @@ def undated(
         )
 
 
-def losses(
+def check_lost_rows(
     manifest: Manifest, data: Preprocessed, live: EarlierRun | None, settings: Settings
 ) -> Iterator[Anomaly]:
     """Rows that the live model's run read from this source, and that have gone."""

@@ -1,4 +1,4 @@
-"""Count requests. Each only leaves a note, and the notes are counted together once a second."""
+"""Count requests. Each is only queued, and they are counted together once a second."""
 
 import logging
 import threading
@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Note:
-    """How one request went."""
+class Exchange:
+    """One request, and how it was answered."""
 
     status: int = 200
     seconds: float = 0
@@ -37,34 +37,34 @@ class Note:
     is_probe: bool = False
 
 
-class Reports(Protocol):
-    def write(self, counts: Counts | None, notes: list[Note]) -> None:
+class Sink(Protocol):
+    def write(self, counts: Counts | None, exchanges: list[Exchange]) -> None:
         """Called each second with this worker's requests, and now and then with all new counts."""
 
 
-class Meter:
-    def __init__(self, reports: Reports | None = None) -> None:
-        self._reports = reports
+class RequestCounter:
+    def __init__(self, sink: Sink | None = None) -> None:
+        self._sink = sink
         self._totals = SharedTotals()
-        self._notes: deque[Note] = deque()
+        self._exchanges: deque[Exchange] = deque()
 
-    def note(self, note: Note) -> None:
-        self._notes.append(note)
+    def add(self, exchange: Exchange) -> None:
+        self._exchanges.append(exchange)
 
     def start(self) -> None:
         """Start counting. Call it in each worker, after the fork."""
         threading.Thread(target=self._keep_counting, daemon=True).start()
 
     def count(self, stopping: bool = False) -> Totals:
-        """Add this worker's notes to the totals of all workers, and report if it is time."""
+        """Add this worker's exchanges to the totals of all workers, and report if it is time."""
         with self._totals.locked() as totals:
-            notes = [self._notes.popleft() for _ in range(len(self._notes))]
-            traffic = [note for note in notes if not note.is_probe]
+            exchanges = [self._exchanges.popleft() for _ in range(len(self._exchanges))]
+            traffic = [exchange for exchange in exchanges if not exchange.is_probe]
             _add(traffic, totals)
             report = totals.take_report(early=stopping)
-        if self._reports:
+        if self._sink:
             try:
-                self._reports.write(report, traffic)
+                self._sink.write(report, traffic)
             except OSError as error:
                 log.warning("The monitor will miss some requests: %s", error)
         return totals
@@ -74,35 +74,37 @@ class Meter:
             time.sleep(_COUNT_SECONDS)
             try:
                 self.count()
-            except Exception as error:  # If this thread ended, the notes would fill the memory.
+            except Exception as error:  # If this thread ended, the exchanges would fill the memory.
                 log.warning("Some requests were not counted: %r", error)
 
 
-def _add(notes: list[Note], totals: Totals) -> None:
-    seconds = [note.seconds for note in notes]
+def _add(exchanges: list[Exchange], totals: Totals) -> None:
+    seconds = [exchange.seconds for exchange in exchanges]
     totals.seconds += sum(seconds)
     totals.latencies.update(np.searchsorted(LATENCY_BOUNDS, seconds).tolist())
-    groups: dict[tuple[Version | None, int], list[Note]] = defaultdict(list)
-    for note in notes:
-        groups[note.version, note.status].append(note)
+    groups: dict[tuple[Version | None, int], list[Exchange]] = defaultdict(list)
+    for exchange in exchanges:
+        groups[exchange.version, exchange.status].append(exchange)
     for (version, status), group in groups.items():
         totals.requests[version.name if version else "", status] += len(group)
         counts = Counts(attempts=len(group))
         if status >= 500:
             counts.failed = len(group) if version else 0  # Having no model yet is no failure.
         elif status >= 400:
-            counts.refused.update(note.field for note in group)
+            counts.refused.update(exchange.field for exchange in group)
         elif version:
             counts.add(_count_rows(version, group))
         totals.add(counts)
 
 
-def _count_rows(version: Version, notes: list[Note]) -> Counts:
+def _count_rows(version: Version, exchanges: list[Exchange]) -> Counts:
     problem = version.model.problem
-    rows = [row for note in notes for row in note.rows]
+    rows = [row for exchange in exchanges for row in exchange.rows]
     columns = version.reader.columns(rows)
     output = problem.target.prediction
-    columns[problem.target.name] = [answer[output] for note in notes for answer in note.answers]
+    columns[problem.target.name] = [
+        answer[output] for exchange in exchanges for answer in exchange.answers
+    ]
     return Counts(
         rows=len(rows),
         unlisted=Counter(chain.from_iterable(columns[UNLISTED])),

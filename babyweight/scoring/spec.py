@@ -20,7 +20,7 @@ class Format(Enum):
 
 
 @dataclass(frozen=True)
-class Task:
+class ScoringSpec:
     declarations: Declarations
     model_run: str
     """The run that trained the model, or else where the model is."""
