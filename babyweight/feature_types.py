@@ -217,8 +217,6 @@ Feature = Annotated[Number | Category | Date, Field(union_mode="left_to_right")]
 
 
 def _text(raw: object) -> str:
-    if type(raw) is str and raw.isascii():
-        return raw.strip(string.whitespace)
     if isinstance(raw, list | dict):
         raise UnusableValueError("must be a single value")
     if raw is None or raw != raw:

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from babyweight.conditions import parse_filter
 from babyweight.errors import UserError
-from babyweight.settings.loading import load_settings
+from babyweight.settings.loading import SettingsFile, load_settings
+from babyweight.settings.salvage import salvage_settings
 
 
 def test_flags_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch):
@@ -22,7 +23,7 @@ def test_flags_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"epoch": 3}, "epoch is not a setting"),
+        ({"epoch": 3}, r"epoch is not a setting \(perhaps epochs\)"),
         ({"epochs": 0}, "epochs should be greater than 0"),
         ({"platform": "gcp", "project": "my-project"}, "BABYWEIGHT_REGION, BABYWEIGHT_BUCKET"),
         ({"project": "p/locations/other"}, "project should match"),
@@ -37,6 +38,27 @@ def test_flags_win_over_variables_which_win_over_the_file(tmp_path, monkeypatch)
 def test_mistakes_are_named(settings, message):
     with pytest.raises(UserError, match=message):
         load_settings(**settings)
+
+
+def test_a_tables_own_file_means_one_home_from_any_folder(tmp_path, monkeypatch):
+    file = SettingsFile(tmp_path / "rentals" / "babyweight.toml")
+    file.path.parent.mkdir()
+    monkeypatch.chdir(tmp_path)
+    file.path.write_text('source = "rows.csv"\ndeclarations = "features.py"')
+    settings = load_settings(file)
+    assert settings.home_or_default == str(tmp_path / "rentals" / ".babyweight")
+    assert settings.source == str(tmp_path / "rentals" / "rows.csv")
+    assert load_settings(file, home="elsewhere").home == "elsewhere"
+    place = {"project": "my-project", "region": "us-east1", "bucket": "my-bucket"}
+    assert load_settings(file, platform="gcp", **place).home_or_default.startswith("gs://my-bucket/")
+
+    file.path.write_text('source = "rows.csv"\ndeclarations = "features.py')
+    with pytest.raises(UserError, match="home cannot be told"):
+        salvage_settings(file)
+
+    file.path.write_text('source = "rows.csv"')
+    settings = load_settings(file)
+    assert (settings.source, settings.home_or_default) == ("rows.csv", ".babyweight")
 
 
 def test_the_sample_is_never_the_clouds_default():

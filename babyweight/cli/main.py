@@ -1,6 +1,5 @@
 """The `babyweight` command."""
 
-import gc
 import logging
 import signal
 import sys
@@ -75,5 +74,3 @@ def main() -> None:
         raise
     except Exception as error:
         sys.exit(f"Error: {explain_or_raise(error)}")
-    finally:
-        gc.freeze()  # Collecting TensorFlow's objects at exit takes a second.

@@ -1,5 +1,6 @@
 """Import TensorFlow without its noise."""
 
+import atexit
 import gc
 import logging
 import os
@@ -15,6 +16,7 @@ def import_tensorflow_quietly() -> None:
     sys.stderr.flush()
     stderr = os.dup(2)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Or Python collects them all once more as it ends.
     try:
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)

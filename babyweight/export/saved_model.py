@@ -54,7 +54,7 @@ class SavedModel(Scorer):
                 self.signature = self.signatures[SIGNATURE]
             except Exception as error:  # A damaged file can raise nearly anything.
                 cause = cause_of(error)
-                message = f"The model at {location} does not load, and may be damaged: {cause}"
+                message = f"The model at {location} may be damaged, as it does not load: {cause}"
                 raise UserError(message) from None
 
     def _compute(self, columns: Mapping[str, Any], parameters: Parameters) -> Sequence[np.ndarray]:

@@ -56,7 +56,7 @@ def publish_draft(
 
 
 def _publish(
-    _: object, scratch: UPath, output: UPath, replaces: Sequence[str], *written: object
+    _: object, scratch: UPath, output: UPath, replaces: Sequence[str], *written: Any
 ) -> None:
     publish(scratch / DRAFT, output, replaces)
     remove(scratch)

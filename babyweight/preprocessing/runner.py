@@ -14,7 +14,6 @@ from apache_beam.options.pipeline_options import (
     PipelineOptions,
     SetupOptions,
     StandardOptions,
-    TypeOptions,
     WorkerOptions,
 )
 from apache_beam.runners.runner import PipelineResult
@@ -49,9 +48,6 @@ def pipeline_options(arguments: Sequence[str], output: UPath) -> PipelineOptions
             raise UserError(
                 "Dataflow needs babyweight: pass --sdk_container_image or --setup_file."
             )
-    else:
-        # Inferring every step's types takes a tenth of a small local job.
-        options.view_as(TypeOptions).pipeline_type_check = False
     return options
 
 

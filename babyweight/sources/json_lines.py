@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -48,11 +47,8 @@ def _read(file: DataFile, request: Request) -> Iterator[pa.Table]:
 
 
 def _lines(block: str) -> pa.Array:
-    content = block.encode().replace(b"\r", b"\n")
-    ends = np.append(0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1)
-    lines = pa.LargeStringArray.from_buffers(len(ends) - 1, *map(pa.py_buffer, (ends, content)))
-    blank = pc.ascii_is_space(lines)
-    return lines.filter(pc.invert(blank)) if blank.true_count else lines
+    lines = pc.split_pattern([block.replace("\r", "\n")], "\n").flatten()
+    return lines.filter(pc.invert(pc.or_(pc.equal(lines, ""), pc.ascii_is_space(lines))))
 
 
 def _fields(lines: pa.Array) -> list[str]:

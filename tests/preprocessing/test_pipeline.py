@@ -165,3 +165,24 @@ def test_beam_options_pass_through_and_dataflow_gets_what_it_needs(tmp_path):
         pipeline_options(["--data_sise=10"], locate(tmp_path))
     with pytest.raises(UserError, match="belongs to no option"):
         pipeline_options(["--job_name", "mine", "births.csv"], locate(tmp_path))
+
+
+def test_a_missing_number_spoils_no_range(tmp_path):
+    (tmp_path / "features.py").write_text(
+        "from babyweight.feature_types import Number\n"
+        "from babyweight.problem import Problem, Target\n"
+        "x = Number(name='x', minimum=0, maximum=99, nullable=True)\n"
+        "y = Target(name='y', minimum=0, maximum=99)\n"
+        "PROBLEM = Problem(target=y, features=(x,), split_by=('y',))\n"
+    )
+    (tmp_path / "module.py").write_text(
+        "import tensorflow_transform as tft\n"
+        "def preprocessing_fn(inputs):\n"
+        "    return {'y': inputs['y'], 'x': tft.scale_to_0_1(inputs['x'])}\n"
+    )
+    cells = ("10", "20", "30", "")
+    (tmp_path / "a.csv").write_text("y,x\n" + "".join(f"{n},{cells[n % 4]}\n" for n in range(80)))
+    files = {"source": "a.csv", "declarations": "features.py", "module": "module.py"}
+    settings = Settings(**{key: str(tmp_path / name) for key, name in files.items()})
+    preprocess(settings, locate(tmp_path), TODAY)
+    np.testing.assert_equal(np.unique(records(tmp_path, "train")["x"]), [0, 0.5, 1, np.nan])

@@ -54,3 +54,14 @@ def test_a_date_in_the_future_is_refused(local_site):
     tomorrow = datetime.now(UTC) + timedelta(days=1)
     with pytest.raises(UserError, match="in the future"):
         planning.plan(local_site.platform, local_site.settings, "key", tomorrow)
+
+
+def test_the_last_run_is_a_scheduled_one_that_began_after_the_days_manual_one(local_site):
+    site = local_site
+    manual, scheduled = site.finished("good", day=10.6), site.plan(day=10, source="sample:9")
+    scheduled.finish()
+    assert scheduled.id < manual.id
+    assert (site.status.last_run.run, site.status.last_run.outcome) == (scheduled.id, "failed")
+    assert site.json("explain")["run"] == site.json("history")["runs"][0]["run"] == scheduled.id
+    page = (site.platform.home.folder / "index.html").read_text()
+    assert scheduled.id in page.partition("Last run")[2].partition("</p>")[0]

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from babyweight.errors import UserError
+from babyweight.platforms.interface import JobStep
+from babyweight.workflow.jobs import do_job
 from babyweight.release.decisions import resume, roll_back
 from babyweight.serving.model import Model
 from babyweight.workflow.plan import begin, plan_run
@@ -23,6 +25,9 @@ COLUMNS = {name: [value, value] for name, value in INSTANCE.items()} | {"gestati
 @pytest.fixture
 def predictions(local_site, tmp_path):
     """What the released code's models answered, by run."""
+    # Real births with few columns often equal each other.
+    lines = Path(local_site.source).read_text().splitlines(keepends=True)
+    Path(local_site.source).write_text("".join(lines + lines[1::3]))
     archive = subprocess.run(
         ["git", "archive", RELEASED, "babyweight"], cwd=ROOT, capture_output=True
     )
@@ -64,6 +69,8 @@ def test_a_released_home_opens_predicts_rolls_back_and_is_released_over(local_si
         plan_run(failed, lambda: site.settings, from_start=False)
     plan_run(failed, lambda: site.settings)
     assert (failed.id, failed.has_artifacts()) == (runs[0]["run"], False)
+    do_job(JobStep.PREPROCESS, failed.folder)
+    failed.check_data()  # It raises if the rows that the live model learned from now seem odd.
     failed.finish()
 
     # That planning took checksums, which these models never had.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import babyweight
 from babyweight.platforms.interface import Job, JobState, JobStep
-from babyweight.platforms.local.platform import LocalPlatform
+from babyweight.platforms.local.platform import ThisMachine
 from babyweight.serving.model import Model
 from babyweight.settings import Settings
 from babyweight.workflow.jobs import do_job
@@ -18,7 +18,7 @@ code, home, source, columns, result = sys.argv[1:]
 assert babyweight.__file__.startswith(code)
 
 
-class InProcess(LocalPlatform):
+class InProcess(ThisMachine):
     def advance(self, run, step, attempt):
         do_job(step, self.home.run(run))
         return Job(JobState.SUCCEEDED)

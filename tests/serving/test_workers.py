@@ -10,7 +10,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from babyweight.export.instances import PROBE
+from babyweight.export.instances import PROBE_PARAMETERS
 from babyweight.runs.home import Home
 from babyweight.runs.records.monitoring import monitoring_files
 from babyweight.serving.app import create_app
@@ -81,15 +81,15 @@ def assert_same(replies, expected):
 @pytest.mark.parametrize("share", [0, 1])
 def test_no_row_is_kept_unless_that_is_asked_for(router, shelf, tmp_path, share):
     home = Home(locate(tmp_path))
-    meter = RequestCounter(HomeSink(home, "http://127.0.0.1:1", share))
+    counter = RequestCounter(HomeSink(home, "http://127.0.0.1:1", share))
     expired = tmp_path / "requests" / "20200101-000000-1.jsonl"
     expired.parent.mkdir()
     expired.touch()
-    app = create_app(router, meter)
-    probe = request() | {"parameters": PROBE}
+    app = create_app(router, counter)
+    probe = request() | {"parameters": PROBE_PARAMETERS}
     at_once(app, [request(uid="secret", mother_age=47), request(plurality="secret"), probe])
 
-    assert meter.count(stopping=True).shown.values == {}
+    assert counter.count(stopping=True).shown.values == {}
     assert not expired.exists()
     kept = "".join((tmp_path / name).read_text() for name in monitoring_files(home.folder))
     assert ("secret" in kept, "47.0" in kept) == (share, share)
@@ -122,7 +122,7 @@ def test_workers_count_together_are_replaced_and_end_with_their_parent(shelf):
                     for r in pool.map(lambda b: client.post("/predict", json=b), bodies)
                 ]
 
-        post([request(mother_age=0)] * 20 + [request() | {"parameters": PROBE}] * 20)
+        post([request(mother_age=0)] * 20 + [request() | {"parameters": PROBE_PARAMETERS}] * 20)
         post([{"instances": [INSTANCE | {"mother_race": "?"}] * 50}] * 20)
         expected = {
             ("babyweight_traffic_ratio", "1"): 1,
@@ -138,7 +138,7 @@ def test_workers_count_together_are_replaced_and_end_with_their_parent(shelf):
 
         first, _ = parent.children()
         first.kill()
-        assert post([request() | {"parameters": PROBE}] * 20) == [200] * 20
+        assert post([request() | {"parameters": PROBE_PARAMETERS}] * 20) == [200] * 20
         assert expected.items() <= metrics().items()
         workers = parent.children()
         assert len(workers) == 2
