@@ -50,7 +50,9 @@ def test_a_tables_own_file_means_one_home_from_any_folder(tmp_path, monkeypatch)
     assert settings.source == str(tmp_path / "rentals" / "rows.csv")
     assert load_settings(file, home="elsewhere").home == "elsewhere"
     place = {"project": "my-project", "region": "us-east1", "bucket": "my-bucket"}
-    assert load_settings(file, platform="gcp", **place).home_or_default.startswith("gs://my-bucket/")
+    assert load_settings(file, platform="gcp", **place).home_or_default.startswith(
+        "gs://my-bucket/"
+    )
 
     file.path.write_text('source = "rows.csv"\ndeclarations = "features.py')
     with pytest.raises(UserError, match="home cannot be told"):

@@ -64,6 +64,16 @@ def distinct_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
     return positions, groups
 
 
+def deduplicated(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
+    """Like `distinct_rows`, but if the first rows hardly repeat, all count as distinct."""
+    rows = np.arange(len(columns[0]))
+    if len(rows) > 4 * _FIRST_VALUES:
+        first = distinct_rows([column[:_FIRST_VALUES] for column in columns])[0]
+        if len(first) > 0.998 * _FIRST_VALUES:
+            return rows, rows
+    return distinct_rows(columns)
+
+
 def joined(pieces: pa.Array) -> pa.Buffer:
     """The bytes of freshly computed strings, end to end, without a copy."""
     return pieces.buffers()[2][: pc.sum(pc.binary_length(pieces)).as_py()]

@@ -5,6 +5,7 @@ Changing anything here moves rows that the live model was trained on into the ev
 
 import zlib
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ EVALUATION_PERCENT = 30
 
 def row_hashes(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> np.ndarray:
     """A uint64 for each row. Column order does not matter, and a missing value adds nothing."""
-    return hash_array(np.sum([_hashes(name, flat(c)) for name, c in columns.items()], axis=0))
+    return hash_array(reduce(np.add, (_hashes(name, flat(c)) for name, c in columns.items())))
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -53,12 +53,10 @@ def preprocessing_fn(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
 
 def index(labels: tf.Tensor, vocabulary: str) -> tf.Tensor:
     """Each label's place in a vocabulary. Labels unseen in training share one more place."""
-    return tft.compute_and_apply_vocabulary(
-        tf.where(labels == "", " ", labels),  # A vocabulary has no place for empty text.
-        weights=tf.ones_like(labels, tf.int64),  # Counts within each batch, which is faster.
-        vocab_filename=vocabulary,
-        num_oov_buckets=1,
-    )
+    labels = tf.where(labels == "", " ", labels)  # A vocabulary has no place for empty text.
+    distinct, _, counts = tf.unique_with_counts(labels, tf.int64)  # Faster than row by row.
+    saved = tft.vocabulary(distinct, weights=counts, vocab_filename=vocabulary)
+    return tft.apply_vocabulary(labels, saved, num_oov_buckets=1)
 '''
 
 _CALENDAR = '''

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from babyweight.data.columns import distinct_rows, flat
+from babyweight.data.columns import deduplicated, flat
 from babyweight.errors import UserError
 from babyweight.export.parameters import PREDICTION_ONLY, Parameters
 from babyweight.feature_types import Feature
@@ -53,7 +53,7 @@ class Scorer(ABC):
     ) -> tuple[Outputs, np.ndarray]:
         """The outputs for each distinct clean row, and each row's index among them."""
         columns = {feature.name: flat(rows[feature.name]) for feature in self.features}
-        positions, groups = distinct_rows(list(columns.values()))
+        positions, groups = deduplicated(list(columns.values()))
         chosen = {n: c.take(positions).to_numpy(zero_copy_only=False) for n, c in columns.items()}
         return self.outputs(chosen, parameters), groups
 

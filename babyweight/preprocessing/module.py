@@ -25,8 +25,10 @@ def preprocessing_fn(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
 
 def index(labels: tf.Tensor, vocabulary: str) -> tf.Tensor:
     """Each label's place in a vocabulary. Labels unseen in training share one more place."""
-    # Exact below MAX_LABELS labels, and training refuses it once it is full. It counts within
-    # each batch, where the plain vocabulary sends Beam every row.
-    return tft.experimental.compute_and_apply_approximate_vocabulary(
-        labels, top_k=MAX_LABELS, vocab_filename=vocabulary, num_oov_buckets=1
+    # Counted within each batch, which spares tf.Transform a look at every row.
+    distinct, _, counts = tf.unique_with_counts(labels, tf.int64)
+    # Exact below MAX_LABELS labels, and training refuses it once it is full.
+    saved = tft.experimental.approximate_vocabulary(
+        distinct, MAX_LABELS, weights=counts, vocab_filename=vocabulary
     )
+    return tft.apply_vocabulary(labels, saved, num_oov_buckets=1)

@@ -8,7 +8,7 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from apache_beam.utils.shared import Shared
 
-from babyweight.data.columns import distinct_rows, flat
+from babyweight.data.columns import deduplicated, flat
 from babyweight.data.transformed_rows import TransformedRows
 from babyweight.errors import UserError
 from babyweight.export.signature import tensor_type
@@ -30,11 +30,9 @@ def as_json_lines(rows: TransformedRows, target: str) -> bytes:
 def transform_rows(rows: pa.Table, problem: Problem, saved: str, cache: Shared) -> TransformedRows:
     """`cache` holds the transform that is saved at `saved`, for every thread of a worker."""
     columns = [flat(rows[feature.name]) for feature in problem.features]
-    positions, distinct_of_row = distinct_rows(columns)
+    positions, distinct_of_row = deduplicated(columns)
     distinct = rows.take(positions)
-    raw = {
-        c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns
-    }
+    raw = {c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns}
     layer = cache.acquire(lambda: _loaded(saved, raw))
     outputs = layer(raw)
     for name, values in outputs.items():

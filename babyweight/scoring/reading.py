@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from babyweight.data import mapping
 from babyweight.data.cleaning import Cleaned, clean
-from babyweight.data.columns import distinct, distinct_rows, flat, single_values
+from babyweight.data.columns import deduplicated, distinct, distinct_rows, flat, single_values
 from babyweight.errors import UserError
 from babyweight.export.instances import unlisted_warning
 from babyweight.feature_types import Feature
@@ -67,7 +67,7 @@ class InputReader:
         declared = mapping.as_declared(table, self.settings, self._features)
         names = [feature.name for feature in self._features]
         raw = {name: single_values(declared, name) for name in (*names, MALFORMED)}
-        positions, groups = distinct_rows(list(raw.values()))
+        positions, groups = deduplicated(list(raw.values()))
         rows, repeats = pa.table(raw).take(positions), np.bincount(groups)
         cleaned = clean(rows, self._features)
         problems = pa.array(cleaned.problems, mask=cleaned.problems < 0)

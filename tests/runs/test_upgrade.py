@@ -10,9 +10,9 @@ import pytest
 
 from babyweight.errors import UserError
 from babyweight.platforms.interface import JobStep
-from babyweight.workflow.jobs import do_job
 from babyweight.release.decisions import resume, roll_back
 from babyweight.serving.model import Model
+from babyweight.workflow.jobs import do_job
 from babyweight.workflow.plan import begin, plan_run
 from tests.commands import ROOT, in_process
 from tests.rows import INSTANCE

@@ -22,6 +22,7 @@ from babyweight.settings import Settings
 from babyweight.training.aggregation import AggregatedRows
 from babyweight.training.binned import BINS
 from babyweight.training.fit import fit
+from babyweight.training.inputs import compute_statistics
 from babyweight.training.network import build_network
 from babyweight.training.normal_scores import NormalScores
 from babyweight.training.quantiles import QuantileNetwork
