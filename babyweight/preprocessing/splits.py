@@ -1,6 +1,5 @@
 """A partition's training and evaluation splits: transformed, and raw for the later steps."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from babyweight.errors import UserError
 from babyweight.feed.anomalies import SPAN, UNSEEN
 from babyweight.preprocessing.dataset import Dataset
 from babyweight.preprocessing.job import PreprocessingJob
+from babyweight.preprocessing.page_cache import evict_in_background
 from babyweight.preprocessing.transforming import as_json_lines, as_tfrecords, transform_rows
 from babyweight.runs.home import DEBUG, PROBE, RAW, TRANSFORMED
 from babyweight.runs.records.data import Histogram
@@ -113,7 +113,4 @@ def _write(pieces: Iterable[bytes], path: UPath) -> None:
     with writing_atomically(path) as file:
         file.writelines(pieces)
         if not is_remote(path):
-            # No later step reads these gigabytes, so the next file can reuse their page cache.
-            file.flush()
-            os.fdatasync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            evict_in_background(file)

@@ -32,7 +32,9 @@ def transform_rows(rows: pa.Table, problem: Problem, saved: str, cache: Shared) 
     columns = [flat(rows[feature.name]) for feature in problem.features]
     positions, distinct_of_row = deduplicated(columns)
     distinct = rows.take(positions)
-    raw = {c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns}
+    raw = {
+        c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns
+    }
     layer = cache.acquire(lambda: _loaded(saved, raw))
     outputs = layer(raw)
     for name, values in outputs.items():
