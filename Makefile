@@ -82,7 +82,7 @@ run: install ## Run the DAG once, and print the outcome and a prediction (SOURCE
 ui: install ## Start Airflow on http://127.0.0.1:8080 (PORT=...)
 	@$(AIRFLOW_ENV) AIRFLOW__API__PORT=$(PORT) exec scripts/start_ui.sh
 
-bench: install ## Measure against the tutorial's method (ONLY="preprocess train")
+bench: install ## Measure speed and accuracy against the peers (ONLY="preprocess train")
 	$(ML)/python -m benchmarks.run $(ONLY)
 
 # Checks

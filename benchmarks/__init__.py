@@ -1,1 +1,1 @@
-"""The product beside the tutorial's method, on the same rows in one run: `make bench`."""
+"""The product beside its peers, on the same rows in one run: `make bench`."""

@@ -121,23 +121,21 @@ def _wrk_script() -> Path:
     return script
 
 
-def _load(
-    server: _Server, script: Path, seconds: int, clients: int = _CLIENTS
-) -> tuple[float, float]:
+def _load(server: _Server, script: Path, seconds: int) -> tuple[float, float]:
     """Requests a second, and the server's CPU seconds for each."""
     before = server.cpu_seconds()
     url = f"http://127.0.0.1:{server.port}/predict"
-    command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}s", f"-s{script}", url]
+    command = ["wrk", "-t1", f"-c{_CLIENTS}", f"-d{seconds}s", f"-s{script}", url]
     said = subprocess.run(command, capture_output=True, text=True, check=True, cwd=WORK).stdout
     assert "Non-2xx" not in said, said
     [(requests, rate)] = re.findall(r"(\d+) requests in.*Requests/sec: *([\d.]+)", said, re.DOTALL)
     return float(rate), (server.cpu_seconds() - before) / int(requests)
 
 
-def seconds_per_request(model: Path, clients: int, environment: dict[str, str]) -> float:
+def seconds_per_request(model: Path, environment: dict[str, str]) -> float:
     script = _wrk_script()
     with _serving(*BABYWEIGHT, "serve", f"--model={model}", **environment) as server:
-        return 1 / max(_load(server, script, 2, clients)[0] for _ in range(2))
+        return 1 / max(_load(server, script, seconds=2)[0] for _ in range(2))
 
 
 def throughput(model: Path | None = None, turns: int = 5, seconds: int = 4) -> Iterator[str]:

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from babyweight.settings import Settings
+from benchmarks.shortcuts.table import SHORTCUTS
 from tests.commands import ROOT
 
 LAYERS = (
@@ -79,6 +80,12 @@ def test_every_imported_library_is_declared():
             if parts[0] not in (*sys.stdlib_module_names, "babyweight"):
                 shared_levels = len(list(takewhile({"google", "cloud"}.__contains__, parts)))
                 assert ".".join(parts[: shared_levels + 1]) in provided, (path, name)
+
+
+def test_each_benchmarked_shortcut_is_still_in_the_package():
+    for shortcut in SHORTCUTS:
+        text = (ROOT / "babyweight" / shortcut.file).read_text()
+        assert {text.count(old) for old in shortcut.edits} == {1}, shortcut.name
 
 
 def pins(name):

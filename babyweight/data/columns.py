@@ -53,8 +53,6 @@ def distinct_rows(columns: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
         if combinations * len(values) >= 2**63:
             seen, compact = distinct(pa.array(keys))
             keys, combinations = compact.astype(np.int64), len(seen)
-            if combinations == len(keys):  # No further column can tell more rows apart.
-                break
         keys *= len(values)
         keys += codes
         combinations *= len(values)

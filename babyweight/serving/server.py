@@ -31,9 +31,7 @@ def serve(
     listener: socket.socket,
     ready: Callable[[], None],
 ) -> None:
-    # The cores go to the workers, so each call runs on its caller's thread: that is what -1 means.
-    tf.config.threading.set_inter_op_parallelism_threads(-1)
-    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_intra_op_parallelism_threads(1)  # The cores go to the workers.
     router = Router()
     load(router)
     config = uvicorn.Config(

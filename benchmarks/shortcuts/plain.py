@@ -1,4 +1,4 @@
-"""The plain ways that are too long for the table. Each stands in for its namesake in the package."""
+"""Plain ways that are too long for the table. Each stands in for its namesake in the package."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping

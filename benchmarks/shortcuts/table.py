@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Shortcut:
     name: str
     work: str
-    """A function of `workloads` with its arguments, `http CLIENTS`, or `babyweight ...`."""
+    """A function of `workloads` with its arguments, `http`, or `babyweight ...`."""
     file: str
     edits: dict[str, str]
     """For each text in the file, the plain one."""
@@ -119,8 +119,10 @@ SHORTCUTS = (
         "encode_transformed",
         "preprocessing/transforming.py",
         {
-            "encode_repeating(features, rows.distinct_of_row, target, rows.targets)": "encode_scalars({n: c.take(rows.distinct_of_row) for n, c in features.items()}"
-            " | {target: pa.array(rows.targets)})"
+            "encode_repeating(features, rows.distinct_of_row, target, rows.targets)": (
+                "encode_scalars({n: c.take(rows.distinct_of_row) for n, c in features.items()}"
+                " | {target: pa.array(rows.targets)})"
+            )
         },
     ),
     Shortcut(
@@ -154,12 +156,6 @@ SHORTCUTS = (
         {"if not aggregating:": "if False:"},
     ),
     Shortcut(
-        "stopping once all rows differ",
-        "aggregate",
-        "data/columns.py",
-        {"if combinations == len(keys):": "if False:"},
-    ),
-    Shortcut(
         "copying rows as bytes",
         "aggregate",
         "training/aggregation.py",
@@ -170,13 +166,15 @@ SHORTCUTS = (
         _TRAIN,
         "training/loop.py",
         {
-            "self._steps(shuffled, np.arange(steps + 1) * len(order) // steps)": "np.mean([self._steps(shuffled, np.arange(n, n + 2) * len(order) // steps)"
-            " for n in range(steps)])"
+            "self._steps(shuffled, np.arange(steps + 1) * len(order) // steps)": (
+                "np.mean([self._steps(shuffled, np.arange(n, n + 2) * len(order) // steps)"
+                " for n in range(steps)])"
+            )
         },
     ),
     Shortcut(
         "the legacy optimizer's fused updates",
-        _TRAIN,
+        _TRAIN_FLIGHTS,
         "training/loop.py",
         {"legacy.Adam(schedule)": "Adam(schedule, jit_compile=False)"},
     ),
@@ -185,10 +183,13 @@ SHORTCUTS = (
         _TRAIN_FLIGHTS,
         "training/binned.py",
         {
-            "points = level + progress[..., None] * rise +": "filled = (values[..., None] - self._starts) / tf.reshape(self._widths, [count, -1])\n"
-            "        filled = tf.clip_by_value(tf.where(filled == filled, filled, 0.0), 0, 1)\n"
-            "        points = tf.einsum('rnb,nbw->rnw', filled, self._rises)\n"
-            "        points += tf.cast(missing, tf.float32)[..., None] * self._if_missing +"
+            "points = level + progress[..., None] * rise +": (
+                "widths = tf.reshape(self._widths, [count, -1])\n"
+                "        filled = (values[..., None] - self._starts) / widths\n"
+                "        filled = tf.clip_by_value(tf.where(filled == filled, filled, 0.0), 0, 1)\n"
+                "        points = tf.einsum('rnb,nbw->rnw', filled, self._rises)\n"
+                "        points += tf.cast(missing, tf.float32)[..., None] * self._if_missing +"
+            )
         },
     ),
     Shortcut(
@@ -196,8 +197,10 @@ SHORTCUTS = (
         "export",
         "training/export.py",
         {
-            "    module.spellings = {": "    module.keras = [layer, network.model, quantiles.model]\n"
-            "    module.spellings = {"
+            "    module.spellings = {": (
+                "    module.keras = [layer, network.model, quantiles.model]\n"
+                "    module.spellings = {"
+            )
         },
     ),
     Shortcut(
@@ -271,22 +274,18 @@ SHORTCUTS = (
     ),
     Shortcut(
         "answering waiting requests in one call",
-        "http 64",
+        "http",
         "serving/batcher.py",
         {
-            "_answer(version, parameters, [r for r in requests if not r.answers.cancelled()])": "[_answer(version, parameters, [r]) for r in requests if not r.answers.cancelled()]"
+            "_answer(version, parameters, [r for r in requests if not r.answers.cancelled()])": (
+                "[_answer(version, parameters, [r]) for r in requests if not r.answers.cancelled()]"
+            )
         },
     ),
     Shortcut(
         "bypassing Starlette's router",
-        "http 64",
+        "http",
         "serving/app.py",
         {"predict if is_prediction else routes": "routes"},
-    ),
-    Shortcut(
-        "running TensorFlow on the caller's thread",
-        "http 1",
-        "serving/server.py",
-        {"tf.config.threading.set_inter_op_parallelism_threads(-1)": ""},
     ),
 )

@@ -127,6 +127,11 @@ def test_a_message_names_the_cause(tmp_path, name):
     assert name in str(error.value)
 
 
+def test_a_header_setting_of_the_wrong_length_is_blamed(tmp_path):
+    with pytest.raises(UserError, match="setting header must name all 6 columns"):
+        read(tmp_path, "headless.csv", "\n".join(LINES), header=[*CELLS[0], "state"])
+
+
 def test_other_names_units_and_no_header(tmp_path):
     expected, _ = read(tmp_path, "clean.csv", CSV)
     ounces = rewritten([float(row[0]) * 16, *row[1:]] for row in CELLS[1:])
