@@ -1,5 +1,7 @@
 """Run the retraining DAG once in this process, with Airflow's own log sent to a file."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -13,6 +15,8 @@ def main() -> int:
     with log_path.open("w") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
+    gc.set_threshold(100_000)  # Collecting among Airflow's imports would add three seconds.
+    atexit.register(gc.freeze)
     os.environ.setdefault("BABYWEIGHT_RETRY_SECONDS", "1")
 
     from airflow.dag_processing.dagbag import DagBag

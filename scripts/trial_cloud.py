@@ -24,7 +24,7 @@ from babyweight.runs.records.model import Validated
 from babyweight.settings import Settings
 from babyweight.settings.loading import load_settings
 from babyweight.workflow.doctor import diagnose
-from babyweight.workflow.teardown import deployed_resources, tear_down
+from babyweight.workflow.teardown import resources_to_delete, tear_down
 from babyweight.workflow.whole_run import run_all
 
 _ROWS = 20_000
@@ -85,7 +85,7 @@ def roll_back_under_load(seen: Evidence) -> None:
 def remove_everything(seen: Evidence) -> None:
     tear_down(seen.platform, with_runs=True, by=getpass.getuser())
     if left := [
-        resource.description for resource in deployed_resources(seen.platform, with_runs=True)
+        resource.description for resource in resources_to_delete(seen.platform, with_runs=True)
     ]:
         raise UserError(f"These are left: {', '.join(left)}.")
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -38,6 +39,7 @@ def pytest_configure(config):
     os.environ["BABYWEIGHT_CONFIG"] = os.devnull  # Not the developer's babyweight.toml.
     os.environ["NO_GCE_CHECK"] = "true"
     refuse_remote_sockets()
+    gc.set_threshold(100_000)  # As the command does: TensorFlow makes millions of lasting objects.
 
 
 def pytest_collection_modifyitems(config, items):

@@ -17,7 +17,16 @@ from benchmarks.shortcuts.table import SHORTCUTS
 from tests.commands import ROOT
 
 LAYERS = (
-    *("errors", "code_version", "dates", "feature_types", "problem", "features", "conditions"),
+    *(
+        "errors",
+        "worker_errors",
+        "code_version",
+        "dates",
+        "feature_types",
+        "problem",
+        "features",
+        "conditions",
+    ),
     *("settings", "problem_files", "storage", "runs", "sources", "data", "export", "feed"),
     *("preprocessing", "training", "evaluation", "serving", "scoring", "drafting"),
     *("platforms", "release", "monitoring", "report", "workflow", "cli", "__main__"),

@@ -141,11 +141,11 @@ def teardown(
     config: Config = None,
 ) -> None:
     """List the jobs, the endpoint and the registry, and with --yes delete them."""
-    from babyweight.workflow.teardown import deployed_resources, tear_down
+    from babyweight.workflow.teardown import resources_to_delete, tear_down
 
     platform = platform_for(home)
     found = (
-        tear_down(platform, runs, getpass.getuser()) if yes else deployed_resources(platform, runs)
+        tear_down(platform, runs, getpass.getuser()) if yes else resources_to_delete(platform, runs)
     )
     _list_deleted(found, yes, as_json)
 

@@ -55,13 +55,13 @@ def serve(
     from babyweight.serving import server
     from babyweight.serving.counting import RequestCounter
     from babyweight.serving.router import Router
-    from babyweight.serving.sinks import HomeSink, LogSink
+    from babyweight.serving.sinks import HomeSink, StdoutSink
     from babyweight.serving.workers import run_workers
 
     deployment = os.environ.get("AIP_DEPLOYED_MODEL_ID")
     if model:
         load = partial(Router.serve_only, name=deployment or "1", location=model)
-        counter = RequestCounter(LogSink() if deployment else None)
+        counter = RequestCounter(StdoutSink() if deployment else None)
     else:
         load = partial(Router.follow, home=followed)
         counter = RequestCounter(

@@ -10,6 +10,7 @@ import numpy as np
 from babyweight.errors import BabyweightError
 from babyweight.feed.earlier import spans_of
 from babyweight.feed.naming import is_left_out
+from babyweight.feed.span_totals import SpanTotals
 from babyweight.preprocessing.job import PreprocessingJob
 from babyweight.preprocessing.partitions import Partition, PartitionPlan
 from babyweight.runs.records.data import Feed, Span
@@ -43,6 +44,20 @@ def describe_dataset(
         raise BabyweightError(
             f"{plan.counts.usable:,} rows were read, and {totals.rows.sum():,} kept."
         )
+    feed = _feed(plan, totals, inherited, job)
+    ends = np.cumsum([0, *(partition.rows for partition in partitions)])
+    row_limits = np.diff(np.minimum(ends, job.settings.data_size or ends[-1])).tolist()
+    is_new = np.isin(plan.spans, feed.new)
+    peers = np.where(is_new, len(feed.new), len(feed.spans) - len(feed.new)).clip(1)
+    rates = (_SAMPLE_ROWS / peers).clip(*_SPAN_SAMPLE_ROWS) / totals.rows.clip(1)
+    return Dataset(
+        feed, partitions, row_limits, rates.clip(max=1), np.isin(plan.spans, _recent(feed))
+    )
+
+
+def _feed(
+    plan: PartitionPlan, totals: SpanTotals, inherited: dict[str, Span], job: PreprocessingJob
+) -> Feed:
     dropped, last = _dropped(plan, inherited), spans_of(job.previous)
     spans = {}
     for number, name in enumerate(plan.spans):
@@ -59,21 +74,13 @@ def describe_dataset(
             )
     left_out = {n: spans.pop(n) for n in list(spans) if is_left_out(n, job.settings.leave_out)}
     trusted = {(name, span.digest) for name, span in spans_of(job.reference).items()}
-    feed = Feed(
+    return Feed(
         kind=plan.kind,
         spans=spans,
         left_out=left_out,
         numbered=[] if plan.kind == "day" else plan.spans,
         newest_day=max(filter(None, (shard.newest_day for shard in plan.shards)), default=None),
         new=[name for name, span in spans.items() if (name, span.digest) not in trusted],
-    )
-    ends = np.cumsum([0, *(partition.rows for partition in partitions)])
-    row_limits = np.diff(np.minimum(ends, job.settings.data_size or ends[-1])).tolist()
-    is_new = np.isin(plan.spans, feed.new)
-    peers = np.where(is_new, len(feed.new), len(spans) - len(feed.new)).clip(1)
-    rates = (_SAMPLE_ROWS / peers).clip(*_SPAN_SAMPLE_ROWS) / totals.rows.clip(1)
-    return Dataset(
-        feed, partitions, row_limits, rates.clip(max=1), np.isin(plan.spans, _recent(feed))
     )
 
 

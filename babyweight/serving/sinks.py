@@ -25,7 +25,7 @@ _KEPT_URLS = 5
 _UPKEEP_SECONDS = 60
 
 
-class LogSink:
+class StdoutSink:
     """Vertex AI keeps what a container prints, so this needs no right to anything."""
 
     def write(self, counts: Counts | None, exchanges: list[Exchange]) -> None:
@@ -52,7 +52,8 @@ class HomeSink:
             record = RequestCounts(counts=counts)
             record.save(self._folder / COUNTS / f"{time_prefix(record.at)}-{uuid.uuid4().hex[:8]}")
         if self._sampled_share:
-            self._log([n for n in exchanges if n.answers and random.random() < self._sampled_share])
+            answered = (exchange for exchange in exchanges if exchange.answers)
+            self._log([one for one in answered if random.random() < self._sampled_share])
 
     def _announce(self) -> None:
         """Record this server's address. It is repeated, since a teardown deletes the record."""

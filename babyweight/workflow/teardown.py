@@ -26,7 +26,7 @@ _HOME_RECORDS = (Acceptances.filename, f"{SPARES}/{Ledger.filename}", Ledger.fil
 log = logging.getLogger(__name__)
 
 
-def deployed_resources(platform: Platform, with_runs: bool) -> Iterator[Resource]:
+def resources_to_delete(platform: Platform, with_runs: bool) -> Iterator[Resource]:
     home = platform.home
     for manifest in unfinished(home):
         description = f"what run {manifest.run} has in progress"
@@ -49,13 +49,13 @@ def deployed_resources(platform: Platform, with_runs: bool) -> Iterator[Resource
 
 def tear_down(platform: Platform, with_runs: bool, by: str) -> list[Resource]:
     home = platform.home
-    if not any(deployed_resources(platform, with_runs)):
+    if not any(resources_to_delete(platform, with_runs)):
         return []
     with platform.lock():
         platform.endpoint.settle()
         with suppress(OSError):  # A full disk must not keep anyone from emptying it.
             _put_on_record(platform, by)
-        resources = list(deployed_resources(platform, with_runs))
+        resources = list(resources_to_delete(platform, with_runs))
         for resource in resources:
             resource.delete()
     update_reports(home)

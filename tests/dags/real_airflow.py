@@ -20,6 +20,7 @@ class Airflow:
         self.folder = folder
         folder.mkdir(exist_ok=True)
         self.env = {
+            "PYTHONPATH": str(HERE),  # For the notifier, and for sitecustomize.
             "AIRFLOW_HOME": str(folder),
             "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "dags"),
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(ROOT / "plugins"),

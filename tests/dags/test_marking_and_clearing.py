@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 
 from tests.commands import ROOT, eventually, free_port, processes_about
-from tests.dags.real_airflow import HERE, PYTHON, Airflow
+from tests.dags.real_airflow import PYTHON, Airflow
 from tests.rows import INSTANCE
 from tests.site import FIRST_DAY
 
@@ -76,7 +76,6 @@ def airflow(local_site, tmp_path):
         AIRFLOW__CORE__PARALLELISM="2",
         AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS="true",
         AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE="false",
-        PYTHONPATH=str(HERE),  # For the notifier.
         BABYWEIGHT_CONFIG=str(settings_file),
         **local_site.env,
     )

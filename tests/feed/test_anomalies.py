@@ -83,7 +83,7 @@ def test_several_bad_days_do_not_vouch_for_each_other():
     [
         (CLEAN[:1900], "Rows: 1,900, usually 4,000"),
         (HISTORY["day 9"], "the same rows as day 9"),
-        (pa.concat_tables([HISTORY["day 9"][:2000], CLEAN[:2000]]), "Duplicates elsewhere"),
+        (pa.concat_tables([HISTORY["day 9"][:2000], CLEAN[:2000]]), "Duplicates per row elsewhere"),
         (DAMAGES["sex flipped"](CLEAN), "Bias of the live model for is_male"),
     ],
 )

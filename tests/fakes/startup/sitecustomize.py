@@ -1,5 +1,7 @@
 """Python runs this at start-up in every process that is given `FakeCloud.env`."""
 
+import atexit
+import gc
 import importlib.util
 import os
 
@@ -12,6 +14,10 @@ def _load(name):
     spec.loader.exec_module(module)
     return module
 
+
+# Collecting garbage among what libraries import would be a large part of each short process.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 _load("loopback").refuse_remote_sockets()
 _load("redirect").patch_on_import()
