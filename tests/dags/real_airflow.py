@@ -19,8 +19,10 @@ class Airflow:
     def __init__(self, folder, **variables):
         self.folder = folder
         folder.mkdir(exist_ok=True)
+        # HERE has the notifier and a sitecustomize. The fake cloud's own must come first.
+        path = [os.environ.get("PYTHONPATH"), str(HERE)]
         self.env = {
-            "PYTHONPATH": str(HERE),  # For the notifier, and for sitecustomize.
+            "PYTHONPATH": os.pathsep.join(filter(None, path)),
             "AIRFLOW_HOME": str(folder),
             "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "dags"),
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(ROOT / "plugins"),
