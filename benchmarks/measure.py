@@ -36,9 +36,11 @@ def cost_of(*command: object, output: Path | None = None, **environment: str) ->
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                # Forks share pages, which PSS counts once. It is too slow to read every time.
                 mapped = sum(member.memory_info().rss for member in family)
-                if mapped > most_mapped * 1.02:
+                if len(family) == 1:
+                    peak = max(peak, mapped)
+                # Forks share pages, which PSS counts once. Reading it slows the process down.
+                elif mapped > most_mapped * 1.02:
                     peak = max(peak, sum(member.memory_full_info().pss for member in family))
                     most_mapped = mapped
             time.sleep(0.05)

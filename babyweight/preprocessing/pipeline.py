@@ -76,17 +76,8 @@ def _build(
     )
     start = pipeline | "Start" >> beam.Create([None], reshuffle=False)
     plan = start | "Plan partitions" >> beam.Map(plan_partitions, AsList(shards), job)
-    ranges = (
-        plan
-        | "List ranges" >> beam.FlatMap(PartitionPlan.ranges)
-        | "Reshuffle ranges" >> beam.Reshuffle()
-    )
-    inherited = AsSingleton(
-        ranges
-        | "Match earlier rows" >> beam.Map(count_remaining, AsSingleton(plan), job)
-        | "Add matches" >> beam.CombineGlobally(sum)
-        | "Find inherited spans" >> beam.Map(inherited_spans, AsSingleton(plan), job)
-    )
+    ranges = plan | "List ranges" >> beam.FlatMap(PartitionPlan.ranges)
+    inherited = AsSingleton(_match_earlier_rows(ranges, plan, job)) if job.previous else {}
     partitions = (
         ranges
         | "Reshuffle to sort" >> beam.Reshuffle()
@@ -115,4 +106,16 @@ def _build(
         | "Summarize" >> beam.Map(summarize, AsSingleton(plan), AsList(written), job, draft)
         | "Keep the summary" >> beam.Reshuffle()  # A retry of the last step must not redo it.
         | publish_draft(scratch, job.output, REPLACES)
+    )
+
+
+def _match_earlier_rows(
+    ranges: beam.PCollection, plan: beam.PCollection, job: PreprocessingJob
+) -> beam.PCollection:
+    return (
+        ranges
+        | "Reshuffle to match" >> beam.Reshuffle()
+        | "Match earlier rows" >> beam.Map(count_remaining, AsSingleton(plan), job)
+        | "Add matches" >> beam.CombineGlobally(sum)
+        | "Find inherited spans" >> beam.Map(inherited_spans, AsSingleton(plan), job)
     )
