@@ -21,6 +21,8 @@ class TransformedRows:
     distinct_of_row: np.ndarray
     """Each row's index in `features`."""
     targets: np.ndarray
+    begins_group: np.ndarray
+    """Whether a row's hash differs from that of the row before."""
 
     def save(self, path: UPath) -> None:
         # A network takes no text, and NumPy could only pickle it.
@@ -32,6 +34,7 @@ class TransformedRows:
                 names=np.array(names, str),
                 distinct_of_row=self.distinct_of_row.astype(np.int32, copy=False),
                 targets=self.targets.astype(np.float32, copy=False),
+                begins_group=self.begins_group,
             )
 
     @classmethod
@@ -40,6 +43,8 @@ class TransformedRows:
             with path.open("rb") as file, np.load(file) as stored:
                 names = stored["names"].tolist()
                 features = {name: stored[f"arr_{number}"] for number, name in enumerate(names)}
-                return cls(features, stored["distinct_of_row"], stored["targets"])
+                return cls(
+                    features, stored["distinct_of_row"], stored["targets"], stored["begins_group"]
+                )
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
             raise UserError(f"A training file is damaged: {path}: {error}") from None

@@ -77,7 +77,7 @@ def _build(
     start = pipeline | "Start" >> beam.Create([None], reshuffle=False)
     plan = start | "Plan partitions" >> beam.Map(plan_partitions, AsList(shards), job)
     ranges = plan | "List ranges" >> beam.FlatMap(PartitionPlan.ranges)
-    inherited = AsSingleton(_match_earlier_rows(ranges, plan, job)) if job.previous else {}
+    inherited: Any = AsSingleton(_match_earlier_rows(ranges, plan, job)) if job.previous else {}
     partitions = (
         ranges
         | "Reshuffle to sort" >> beam.Reshuffle()

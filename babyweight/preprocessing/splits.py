@@ -42,9 +42,12 @@ def training_rows(dataset: Dataset, job: PreprocessingJob) -> Iterator[pa.Table]
     """The training rows in one fixed order, on which an analyzer's sums and sketches depend."""
     found = False
     for partition, row_limit in zip(dataset.partitions, dataset.row_limits, strict=True):
-        if row_limit and (rows := _split(partition.read()[:row_limit])[0]):
+        if not row_limit:
+            continue
+        rows = partition.read()[:row_limit]
+        if len(chosen := np.flatnonzero(~is_evaluation(rows[HASH].to_numpy()))):
             found = True
-            yield _declared(rows, job)
+            yield _declared(rows, job).take(chosen)
     if not found:
         raise UserError("Too few rows: none of them is in the training split.")
 
@@ -61,9 +64,7 @@ def write_splits(
 
     def write_transformed(split: pa.Table, name: str, arrays: bool = False) -> None:
         batches = [
-            transform_rows(
-                _declared(split[first : first + _BATCH_ROWS], job), job.problem, saved, cache
-            )
+            transform_rows(split[first : first + _BATCH_ROWS], job.problem, saved, cache)
             for first in range(0, len(split), _BATCH_ROWS)
         ]
         records = (piece for batch in batches for piece in as_tfrecords(batch, target))
@@ -82,10 +83,8 @@ def write_splits(
         kept = evaluation.drop_columns(SPAN).append_column(RECENT, recent)
         write_rows(kept, draft / RAW / f"eval-{shard}.parquet")
     if number == 0:
-        probe = _declared(training, job).take(
-            np.arange(0, len(training), len(training) // PROBE_ROWS + 1)
-        )
-        write_rows(probe, draft / f"{PROBE}.parquet")
+        probe = training.take(np.arange(0, len(training), len(training) // PROBE_ROWS + 1))
+        write_rows(_declared(probe, job), draft / f"{PROBE}.parquet")
         write_transformed(probe, f"{PROBE}-00000-of-00001")
     histograms = {} if number else profile(training, job.problem.columns)
     return WrittenSplits(len(training), len(evaluation), histograms, _sample(rows, dataset))

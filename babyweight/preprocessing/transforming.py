@@ -9,6 +9,7 @@ import tensorflow_transform as tft
 from apache_beam.utils.shared import Shared
 
 from babyweight.data.columns import deduplicated, flat
+from babyweight.data.rows import HASH
 from babyweight.data.transformed_rows import TransformedRows
 from babyweight.errors import UserError
 from babyweight.export.signature import tensor_type
@@ -31,7 +32,7 @@ def transform_rows(rows: pa.Table, problem: Problem, saved: str, cache: Shared) 
     """`cache` holds the transform that is saved at `saved`, for every thread of a worker."""
     columns = [flat(rows[feature.name]) for feature in problem.features]
     positions, distinct_of_row = deduplicated(columns)
-    distinct = rows.take(positions)
+    distinct = rows.select([column.name for column in problem.columns]).take(positions)
     raw = {
         c.name: tf.constant(distinct[c.name].to_numpy(), tensor_type(c)) for c in problem.columns
     }
@@ -43,7 +44,8 @@ def transform_rows(rows: pa.Table, problem: Problem, saved: str, cache: Shared) 
     features = {name: _as_stored(values) for name, values in sorted(outputs.items())}
     if not np.array_equal(features.pop(problem.target.name, ()), raw[problem.target.name]):
         raise UserError(f"preprocessing_fn must return {problem.target.name} unchanged.")
-    return TransformedRows(features, distinct_of_row, rows[problem.target.name].to_numpy())
+    targets, hashes = rows[problem.target.name].to_numpy(), rows[HASH].to_numpy()
+    return TransformedRows(features, distinct_of_row, targets, np.r_[True, np.diff(hashes) != 0])
 
 
 def _loaded(saved: str, example: dict[str, tf.Tensor]) -> tft.TransformFeaturesLayer:

@@ -6,6 +6,7 @@ cost that stops growing with the data. Sums cannot give a quantile, so a sample 
 kept as it is.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from babyweight.data.transformed_rows import TransformedRows
 HOLDOUT_EVERY = 10
 """One training row in this many is held out, to decide when to stop and to calibrate intervals."""
 _MAX_RUN_OF_COPIES = 16
+_MAX_GROUP_SHARE = 0.1
+"""A larger group is held out in parts, or a table of a few groups would have no holdout."""
 MAX_CHUNK_ROWS = 200_000
 _MAX_CHUNK_BYTES = 50_000_000
 _WORTH_AGGREGATING = 0.9
@@ -135,17 +138,24 @@ def with_holdout(
 ) -> Iterator[tuple[TransformedRows, np.ndarray]]:
     """Each batch, and which of its rows are held out.
 
-    Copies of a row stand together, and are held out together. Otherwise a row that the network had
-    memorized would pass for unseen.
+    Copies of a row stand together, and are held out together. So are other rows with one hash, such
+    as a patient's. Otherwise what the network had memorized would pass for unseen.
     """
     runs = seed
     for batch in batches:
-        begins_run = np.ones(len(batch.targets), bool)
-        begins_run[1:] = (np.diff(batch.distinct_of_row) != 0) | (np.diff(batch.targets) != 0)
-        begins_run[::_MAX_RUN_OF_COPIES] = True
-        run_of_row = runs + np.cumsum(begins_run) - 1
+        run_of_row = runs + np.cumsum(_begins_run(batch)) - 1
         yield batch, run_of_row % HOLDOUT_EVERY == 0
         runs = run_of_row[-1] + 1
+
+
+def _begins_run(batch: TransformedRows) -> np.ndarray:
+    differs = np.r_[True, (np.diff(batch.distinct_of_row) != 0) | (np.diff(batch.targets) != 0)]
+    if (differs & ~batch.begins_group).any():
+        positions = np.arange(len(differs))
+        within_group = positions - np.maximum.accumulate(positions * batch.begins_group)
+        return within_group % math.ceil(_MAX_GROUP_SHARE * len(positions)) == 0
+    differs[::_MAX_RUN_OF_COPIES] = True
+    return differs
 
 
 def _sample(

@@ -45,6 +45,7 @@ def _parsed(files: list[str], spec: dict[str, Any], target: str) -> Iterator[Tra
                 n: values.numpy() for n, values in tf.io.parse_example(records, spec).items()
             }
             targets = columns.pop(target)
-            yield TransformedRows(columns, np.arange(len(targets)), targets)
+            rows = np.arange(len(targets))
+            yield TransformedRows(columns, rows, targets, np.ones_like(rows, bool))
     except tf.errors.DataLossError as error:
         raise UserError(f"A training file is damaged: {error.message.splitlines()[0]}") from None

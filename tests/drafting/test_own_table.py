@@ -42,10 +42,10 @@ TARGET = 'Price, in "€"'
 NOISE = 0.2
 
 
-def fitted(frame, target, folder, **changes):
+def fitted(frame, target, folder, exclude=(), **changes):
     """Draft, preprocess, train and validate. Gives the settings."""
     frame.to_csv(folder / "table.csv", index=False)
-    initialize(folder, Settings(source=str(folder / "table.csv")), target, [], "")
+    initialize(folder, Settings(source=str(folder / "table.csv")), target, exclude, "")
     stored = tomllib.loads((folder / "babyweight.toml").read_text())
     files = {key: str(folder / stored[key]) for key in ("declarations", "module")}
     settings = Settings(**stored | files | changes)
@@ -219,3 +219,15 @@ def test_a_real_table_goes_from_init_to_a_served_prediction(
     with server("--home", tmp_path / ".babyweight") as client:
         answers = client.post("/predict", json={"instances": instances}).json()["predictions"]
     assert np.corrcoef([answer[target] for answer in answers], rows[target])[0, 1] > 0.5
+
+
+def test_intervals_hold_for_new_patients_when_the_split_is_by_patient(tmp_path):
+    random, patient = np.random.default_rng(0), np.arange(1000).repeat(10)
+    traits = random.normal(size=(1000, 5))[patient]
+    visits = pd.DataFrame(traits[:, :4], columns=list("abcd")).assign(
+        patient=patient,
+        week=random.random(len(patient)),
+        y=traits[:, 0] + traits[:, 4] + random.normal(0, 0.3, len(patient)),
+    )
+    fitted(visits, "y", tmp_path, ["patient"], id_columns=["patient"])
+    assert evaluate(locate(tmp_path)).overall.coverage.mean == pytest.approx(0.8, abs=0.1)

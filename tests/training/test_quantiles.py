@@ -46,7 +46,8 @@ TARGETS = {
 def test_a_known_distribution_is_learned_from_aggregated_rows(kind, threshold, tmp_path):
     random, places = np.random.default_rng(0), np.linspace(0.1, 0.9, 5, dtype=np.float32)
     place = random.integers(0, len(places), 30_000)
-    batch = TransformedRows({"x": places}, place, TARGETS[kind](places[place], random).astype("f"))
+    targets = TARGETS[kind](places[place], random).astype("f")
+    batch = TransformedRows({"x": places}, place, targets, np.ones(len(place), bool))
     rows = AggregatedRows([batch], len(place), {"x": np.float32}, 0, tmp_path)
     assert rows.size == len(places)
     problem = Problem(

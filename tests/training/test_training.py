@@ -81,12 +81,26 @@ def test_the_aggregated_loss_and_its_gradient_equal_the_plain_ones(
             )
 
 
+def ungrouped(features, distinct_of_row, targets):
+    return TransformedRows(features, distinct_of_row, targets, np.ones(len(targets), bool))
+
+
 def test_copies_of_a_row_are_held_out_together():
     distinct = np.arange(4000).repeat(2)
-    batch = TransformedRows({"x": np.arange(4000.0)}, distinct, distinct.astype(np.float32))
+    batch = ungrouped({"x": np.arange(4000.0)}, distinct, distinct.astype(np.float32))
     [(_, held_out)] = aggregation.with_holdout([batch], 3)
     assert held_out.mean() == 0.1
     assert (held_out[::2] == held_out[1::2]).all()
+
+
+@pytest.mark.parametrize(("groups", "most_parts"), [(400, 1), (20, 1), (2, 2)])
+def test_a_group_is_held_out_whole_unless_it_is_much_of_the_table(groups, most_parts):
+    rows = np.arange(8000)
+    begins_group = rows % (len(rows) // groups) == 0
+    batch = TransformedRows({"x": rows * 1.0}, rows, rows.astype(np.float32), begins_group)
+    [(_, held_out)] = aggregation.with_holdout([batch], 3)
+    assert held_out.mean() == 0.1
+    assert max(len(set(group)) for group in held_out.reshape(groups, -1)) == most_parts
 
 
 def test_the_sample_is_bounded_and_favors_rare_features_but_no_target(tmp_path, monkeypatch):
@@ -94,7 +108,7 @@ def test_the_sample_is_bounded_and_favors_rare_features_but_no_target(tmp_path, 
     random = np.random.default_rng(0)
     is_rare = random.random(100_000) < 0.001
     targets = random.normal(size=len(is_rare)).astype(np.float32)
-    batch = TransformedRows({"x": np.arange(2.0)}, is_rare.astype(np.int32), targets)
+    batch = ungrouped({"x": np.arange(2.0)}, is_rare.astype(np.int32), targets)
     sample = aggregated([batch], tmp_path).sample
     assert len(sample) == pytest.approx(5000, rel=0.05)
     assert sample["x"].sum() == is_rare.sum()
