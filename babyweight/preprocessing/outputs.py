@@ -36,16 +36,20 @@ def analyze_and_save(
     )
 
 
-def write_bytes(prefix: UPath, suffix: str) -> beam.PTransform:
+def write_bytes(pieces: beam.PCollection, prefix: UPath, suffix: str) -> beam.PCollection:
     """Shards named `prefix`-00000-of-0000N`suffix`, and nothing beside them."""
     # On GCS, Beam leaves the files of repeated bundles in the folder that it writes to.
     elsewhere = locate(tft_beam.Context.create_base_temp_dir()) / prefix.name
-    write = beam.io.WriteToText(
+    written = pieces | "Write" >> beam.io.WriteToText(
         str(elsewhere), suffix, append_trailing_newlines=False, coder=beam.coders.BytesCoder()
     )
-    # Without the shuffle, a retry of the move would also redo Beam's renaming, which would fail.
-    moved = write | beam.Reshuffle() | beam.Map(_move_into, prefix.parent)
-    return f"Write {prefix.name}{suffix}" >> moved
+    return (
+        pieces.pipeline
+        | "Start moving" >> beam.Create([elsewhere], reshuffle=False)
+        | "List shards" >> beam.FlatMap(_shards, AsList(written))
+        | "Keep the list" >> beam.Reshuffle()  # A retry of the move must not list what is left.
+        | "Move shards" >> beam.Map(_move_into, prefix.parent)
+    )
 
 
 def publish_draft(
@@ -62,8 +66,14 @@ def _publish(
     remove(scratch)
 
 
-def _move_into(shard: str, folder: UPath) -> None:
-    move(locate(shard), folder / locate(shard).name)
+def _shards(prefix: UPath, _written: list[str]) -> list[UPath]:
+    """Beam's own list will not do: after a retry, it lacks what the earlier attempt had renamed."""
+    names = file_sizes(prefix.parent)
+    return [prefix.parent / name for name in names if name.startswith(f"{prefix.name}-")]
+
+
+def _move_into(shard: UPath, folder: UPath) -> None:
+    move(shard, folder / shard.name)
 
 
 def _save(_: None, model: str, metadata: str, raw_schema: bytes, folder: UPath) -> str:

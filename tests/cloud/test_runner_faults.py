@@ -121,7 +121,9 @@ def test_a_run_is_preprocessed_exactly_once(cloud):
     assert not [name for name in stored(cloud, run.folder) if SCRATCH in name]
 
 
-def test_a_standalone_module_and_the_file_beside_it_transform_each_row_once(cloud, tmp_path):
+@pytest.mark.parametrize("kept", [0, -1], ids=["first attempt kept", "last attempt kept"])
+def test_a_standalone_module_and_the_file_beside_it_transform_each_row_once(cloud, tmp_path, kept):
+    cloud.dataflow.kept_attempt = kept
     words = np.array(["rare", "common", "common"]).take(np.arange(ROWS) % 3)
     cloud.bigquery.add_table(TABLE, pa.table({"n": np.arange(ROWS), "word": words}))
     (code := tmp_path / "code").mkdir()

@@ -157,11 +157,11 @@ class Stage:
         return merged, []
 
     def _repeatedly(self, workers, bundle):
-        """On every worker at once, and then once more. Only the first worker's result counts."""
+        """On every worker at once, and then once more. Only one attempt's result counts."""
         with ThreadPoolExecutor(len(workers)) as threads:
-            first, *_ = threads.map(self._until_done, workers, itertools.repeat(bundle))
-        self._until_done(workers[-1], bundle)
-        return first
+            results = list(threads.map(self._until_done, workers, itertools.repeat(bundle)))
+        results.append(self._until_done(workers[-1], bundle))
+        return results[self._runner.cloud.dataflow.kept_attempt]
 
     def _until_done(self, worker, bundle):
         for _ in range(ATTEMPTS):

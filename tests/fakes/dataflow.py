@@ -41,6 +41,7 @@ class Dataflow:
         self.scripted_output = None  # what a failing job says, in place of its real output
         self.workers = 2
         self.repeat_bundles = False  # run each on every worker at once, and then again
+        self.kept_attempt = 0  # of those; -1 is as if the earlier workers were lost
         self._runners = []
         self._cloud = cloud
         self._scripts = []

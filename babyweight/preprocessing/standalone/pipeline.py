@@ -89,7 +89,7 @@ def _build(
         tft_beam.TransformDataset(left_out or None, output_record_batches=True)
     )
     records = transformed | beam.Keys() | "Encode" >> beam.FlatMap(_encode, metadata.schema)
-    written.append(records | write_bytes(draft / TRANSFORMED / "part", ".tfrecords"))
+    written.append(write_bytes(records, draft / TRANSFORMED / "part", ".tfrecords"))
     start = pipeline | "Start publishing" >> beam.Create([None], reshuffle=False)
     start | publish_draft(scratch, output, how.replaces, *written)
 
