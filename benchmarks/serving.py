@@ -138,7 +138,7 @@ def seconds_per_request(model: Path, environment: dict[str, str]) -> float:
         return 1 / max(_load(server, script, seconds=2)[0] for _ in range(2))
 
 
-def throughput(model: Path | None = None, turns: int = 5, seconds: int = 4) -> Iterator[str]:
+def throughput(model: Path | None = None, turns: int = 15, seconds: int = 2) -> Iterator[str]:
     if model is None:
         our_train(1)
     WORK.mkdir(parents=True, exist_ok=True)
@@ -152,7 +152,8 @@ def throughput(model: Path | None = None, turns: int = 5, seconds: int = 4) -> I
         servers = (ours, uncounted, theirs)
         # In turns, so that a slow spell of the machine falls on all. The first turn warms them up.
         loads = [[_load(server, script, seconds) for server in servers] for _ in range(turns + 1)]
-        (rate, cpu), (_, uncounted_cpu), (their_rate, their_cpu) = np.median(loads[1:], axis=0)
+        (rate, cpu), _, (their_rate, their_cpu) = np.median(loads[1:], axis=0)
+        counting = np.median([1 - off[1] / on[1] for on, off, _ in loads[1:]])
         alone, their_alone = (_request_seconds(s.port, 1, 1000) for s in (ours, theirs))
     yield (
         f"HTTP, {_CLIENTS} clients: {rate / their_rate:.2f}x FastAPI and LightGBM. "
@@ -160,7 +161,7 @@ def throughput(model: Path | None = None, turns: int = 5, seconds: int = 4) -> I
         f"and {cpu * 1e6:.0f} CPU microseconds each against {their_cpu * 1e6:.0f}."
     )
     yield f"HTTP, one client: {_ms(alone)} against {_ms(their_alone)}."
-    yield f"HTTP, counting: {1 - uncounted_cpu / cpu:.1%} of the CPU time."
+    yield f"HTTP, counting: {counting:.1%} of the CPU time."
 
 
 def endpoint() -> Iterator[str]:
