@@ -19,11 +19,8 @@ class TrainingLoop:
         """For a batch of rows, `objective` gives the loss to minimize and a metric to report."""
         self._objective, self._variables = objective, variables
         schedule = keras.optimizers.schedules.CosineDecay(learning_rate, total_steps)
-        # The legacy optimizer updates a variable in one fused operation instead of a dozen.
-        self._optimizer = keras.optimizers.legacy.Adam(schedule)
-        # This makes its variables, for which tf.function would otherwise trace everything twice.
-        self._optimizer.apply_gradients((tf.zeros_like(v), v) for v in variables)
-        self._optimizer.iterations.assign(0)
+        self._optimizer = keras.optimizers.Adam(schedule, jit_compile=False)
+        self._optimizer.build(variables)  # Or tf.function would trace everything twice.
         self._steps: Any = None
 
     def epoch(self, rows: Any, steps: int, order: np.ndarray) -> float:

@@ -173,12 +173,6 @@ SHORTCUTS = (
         },
     ),
     Shortcut(
-        "the legacy optimizer's fused updates",
-        _TRAIN_FLIGHTS,
-        "training/loop.py",
-        {"legacy.Adam(schedule)": "Adam(schedule, jit_compile=False)"},
-    ),
-    Shortcut(
         "looking up a number's bin",
         _TRAIN_FLIGHTS,
         "training/binned.py",
