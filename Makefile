@@ -100,7 +100,7 @@ test: install image-environments ## Run the tests, those of test-cloud included
 	$(PYTEST)
 
 QUICK := test_architecture.py test_settings.py data sources dags/test_bundle.py drafting/test_init.py \
-	feed/test_arrivals.py feed/test_anomalies.py preprocessing/test_pipeline.py training \
+	feed/test_arrivals.py feed/test_anomalies.py training \
 	evaluation/test_evaluate.py evaluation/test_validate.py scoring/test_rows.py \
 	scoring/test_outputs.py monitoring/test_inputs.py monitoring/test_source.py \
 	runs/test_stored_formats.py release/test_gate.py release/test_canary.py release/test_report.py \
