@@ -113,7 +113,7 @@ test-quick: install ## Run the tests of the data, the model and the gate, in und
 test-cloud: install image-environments ## Run the DAG against loopback fakes of Google Cloud
 	$(PYTEST) tests/cloud tests/fakes
 
-test-ui: install ## Drive Airflow's UI in Chromium, which must be on PATH
+test-ui: install ## Drive Airflow's UI in a browser (needs chromium and pdftotext)
 	$(ML)/pytest -m browser tests/browser
 
 test-install: .venv/ml/ready ## Install with plain pip from a wheel and from git, and run each
